@@ -1,0 +1,1 @@
+"""From sources to vectors, in bounded chunks, on threads or a cluster."""

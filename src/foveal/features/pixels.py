@@ -1,0 +1,23 @@
+"""Raw pixels, as Wu and Fukui use them."""
+
+from collections.abc import Iterable
+
+import numpy as np
+
+from foveal.features.base import Features
+from foveal.features.color import planes
+from foveal.features.resize import squares
+from foveal.numerics.estimator import require_count
+
+
+class Pixels(Features):
+    """The image scaled to `size` × `size`, row by row: grey in [0, 1], or with `color` three opponent planes."""
+
+    def __init__(self, size: int = 16, color: bool = False) -> None:
+        self.size = size
+        self.color = color
+
+    def transform(self, images: Iterable[np.ndarray]) -> np.ndarray:
+        require_count("size", self.size)
+        stack = squares(images, self.size)
+        return planes(stack, 3 if self.color else 1).reshape(len(stack), -1)
