@@ -2,7 +2,7 @@
 
 from typing import Any, Self
 
-from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.base import BaseEstimator, TransformerMixin, clone
 
 
 class Features(TransformerMixin, BaseEstimator):
@@ -15,6 +15,10 @@ class Features(TransformerMixin, BaseEstimator):
 
     def fit(self, images: Any = None, y: Any = None) -> Self:
         return self
+
+    def resolved(self) -> "Features":
+        """The copy that a trained model keeps: it goes on giving the same vectors, or refuses."""
+        return clone(self)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
