@@ -1,0 +1,1 @@
+"""Files to pixel arrays, labels and saved arrays."""

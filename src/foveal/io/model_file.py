@@ -1,0 +1,158 @@
+"""The model file: safetensors arrays, and one JSON header that ends with a checksum of it all."""
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+import foveal
+from foveal.errors import FovealError
+from foveal.io.files import PathLike, UnreadableFile, atomic_write, unreadable
+from foveal.io.state import describe, pack, unpack
+
+FORMAT_VERSION = 1
+MAX_MODEL_BYTES = 4 * 2**30
+MAX_HEADER_BYTES = 32 * 2**20
+
+_KEY = "foveal"
+_SIGNATURE = b'{"__metadata__":{"foveal":'
+_FOREIGN = "it is not a Foveal model. Give a file that `train` or `save` wrote."
+_ALTERED = "it was altered or damaged after it was saved ({}). Restore it from a copy, or train again."
+_TRUNCATED = "it is truncated. Copy or download it again."
+
+
+def save_model(path: PathLike, model: object, kind: str, components: Iterable[type]) -> None:
+    """Save a model that is made of `components` alone. The old file stays whole until the new one is."""
+    state, arrays = pack(model, components)
+    settings = describe(model)
+    header = {
+        "format_version": FORMAT_VERSION,
+        "kind": kind,
+        "foveal_version": foveal.__version__,
+        "settings": {name: value for name, value in settings.items() if name != "class"},
+        "classes": [describe(label) for label in getattr(model, "classes_", ())],
+        "state": state,
+    }
+    if sum(array.nbytes for array in arrays.values()) <= MAX_MODEL_BYTES:
+        header["sha256"] = _checksum(header, arrays)
+        data = save(arrays, {_KEY: _to_json(header)})
+        if len(data) <= MAX_MODEL_BYTES and int.from_bytes(data[:8], "little") <= MAX_HEADER_BYTES:
+            with atomic_write(path) as file:
+                file.write(data)
+            return
+    raise FovealError(f"Cannot save {path}: {_too_large()} Train on fewer classes or smaller features.")
+
+
+def load_model(path: PathLike, components_of: Callable[[str], Iterable[type]]) -> Any:
+    """Load a model. `components_of(kind)` lists the classes that a model of that kind may be made of."""
+    header, arrays = _read(path)
+    components = components_of(header["kind"])
+    try:
+        return unpack(header["state"], arrays, components)
+    except FovealError as error:
+        raise unreadable(path, error) from error
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+        raise UnreadableFile(path, _ALTERED.format("its parts do not fit together")) from error
+
+
+def read_header(path: PathLike) -> dict[str, Any]:
+    """The format_version, kind, foveal_version, settings, classes and sha256 of a file that is intact."""
+    header, _ = _read(path)
+    return {name: value for name, value in header.items() if name != "state"}
+
+
+@contextmanager
+def locked(path: PathLike) -> Iterator[None]:
+    """Make other writers wait while a model is loaded, changed and saved. Readers need no lock."""
+    from filelock import FileLock
+
+    model = Path(os.path.realpath(path))
+    if not model.parent.is_dir():
+        raise unreadable(path, FileNotFoundError())
+    lock = FileLock(model.with_name(f".{model.name}.lock"))
+    try:
+        lock.acquire()
+    except OSError as error:
+        raise FovealError(
+            f"Cannot lock {path} for changes: {error.strerror}. Check its folder's permissions."
+        ) from error
+    try:
+        yield
+    finally:
+        # Removed while still held: filelock sees that a file it waited on is gone, and starts again.
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+        lock.release()
+
+
+def _to_json(header: Mapping[str, Any]) -> str:
+    return json.dumps(header, separators=(",", ":"), allow_nan=False)
+
+
+def _checksum(header: Mapping[str, Any], arrays: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256(_to_json({k: v for k, v in header.items() if k != "sha256"}).encode())
+    for name, array in sorted(arrays.items()):
+        digest.update(json.dumps([name, array.dtype.name, array.shape], separators=(",", ":")).encode())
+        digest.update(array.reshape(-1).view(np.uint8).data)
+    return digest.hexdigest()
+
+
+def _too_large() -> str:
+    return f"it is over the limit of {MAX_MODEL_BYTES >> 30} GiB (header: {MAX_HEADER_BYTES >> 20} MiB)."
+
+
+def _read(path: PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    try:
+        _check_outline(path)
+        with safe_open(os.fspath(path), "numpy") as file:
+            header = _parse_header(file.metadata())
+            names = file.keys()
+            arrays = {name: file.get_tensor(name) for name in names}
+        if header["sha256"] != _checksum(header, arrays):
+            raise FovealError(_ALTERED.format("its checksum does not match"))
+        return header, arrays
+    except (FovealError, OSError, MemoryError) as error:
+        raise unreadable(path, error) from error
+    except (SafetensorError, ValueError, LookupError, TypeError, AttributeError, RecursionError) as error:
+        raise UnreadableFile(path, _ALTERED.format("its header does not describe its contents")) from error
+
+
+def _check_outline(path: PathLike) -> None:
+    """Tell foreign, oversized and truncated files apart, before any array is read."""
+    with Path(path).open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        header_size = int.from_bytes(file.read(8), "little")
+        start = file.read(len(_SIGNATURE))
+        if size == 0:
+            raise FovealError("it is empty. Copy or download it again.")
+        if size <= 8 or not _SIGNATURE.startswith(start):
+            raise FovealError(_FOREIGN)
+        if size > MAX_MODEL_BYTES or header_size > MAX_HEADER_BYTES:
+            raise FovealError(_too_large())
+        if size < 8 + header_size:
+            raise FovealError(_TRUNCATED)
+        file.seek(8)
+        entries = json.loads(file.read(header_size))
+    ends = [entry["data_offsets"][1] for name, entry in entries.items() if name != "__metadata__"]
+    if size < 8 + header_size + max(ends, default=0):
+        raise FovealError(_TRUNCATED)
+
+
+def _parse_header(metadata: Mapping[str, str]) -> dict[str, Any]:
+    header = json.loads(metadata[_KEY])
+    if header["format_version"] > FORMAT_VERSION:
+        raise FovealError(
+            f"it is in format {header['format_version']}, from a newer Foveal; this one reads format "
+            f"{FORMAT_VERSION}. Upgrade Foveal."
+        )
+    fields = {"kind": str, "foveal_version": str, "settings": dict, "classes": list, "sha256": str}
+    if not all(isinstance(header[name], kind) for name, kind in fields.items()):
+        raise ValueError("a field of the header has the wrong type")
+    return header

@@ -1,0 +1,197 @@
+"""View sets, and the folders of them that a recognizer is trained on."""
+
+import os
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from foveal.errors import FovealError
+from foveal.io.files import (
+    Listing,
+    PathLike,
+    UnreadableFile,
+    is_mask_folder,
+    is_video,
+    list_folder,
+    list_images,
+    natural_key,
+    normalize,
+    unreadable,
+    walk,
+)
+from foveal.io.images import ImageLike, Masked, Picture, read_image
+from foveal.io.videos import sample_frames
+
+_MASK_ENDING = re.compile(r"[-_. ](map|mask|seg)$")
+
+
+@dataclass(frozen=True)
+class ViewSet:
+    """The files that show one object: a folder's images, one image, or a video (and then no `images`)."""
+
+    source: Path
+    images: tuple[Path, ...] = ()
+    masks: tuple[Path, ...] | None = None
+
+    def __fspath__(self) -> str:
+        return str(self.source)
+
+    def __str__(self) -> str:
+        return str(self.source)
+
+
+View = ImageLike
+ViewsLike = ViewSet | ImageLike | Iterable[ImageLike]
+
+
+def read_objects(root: PathLike, masks: str | None = None) -> tuple[list[ViewSet], list[str]]:
+    """The view sets under `root`, and the class of each. Nothing is decoded.
+
+    Each folder in `root` is a class. In it, each folder of images, itself included, is a set, and so is
+    each video. A video directly in `root` is a class named after the file. `masks` names the subfolder
+    that holds the masks of a folder's images.
+    """
+    top = list_folder(root)
+    found = [(ViewSet(video), video.stem) for video in top.videos()]
+    for name in top.folders:
+        folder = top.folder / name
+        if top.folder.resolve().is_relative_to(folder.resolve()) or _holds_masks(top, name, masks):
+            continue
+        found += [(views, name) for views in _sets_under(folder, top.folder, masks)]
+    if not found:
+        seen = "only loose images" if top.images() else "no images or videos"
+        raise FovealError(
+            f"{root} holds {seen}. Give each class a folder or a video, as in {top.folder / 'bolt'}."
+        )
+    found.sort(key=lambda pair: natural_key(pair[1]))
+    return [views for views, _ in found], [normalize(label) for _, label in found]
+
+
+def find_views(path: PathLike, masks: str | None = None) -> ViewSet:
+    """The view set of one folder, video or image."""
+    source = Path(path)
+    try:
+        source.stat()
+    except OSError as error:
+        raise unreadable(source, error) from error
+    if not source.is_dir():
+        if is_video(source):
+            return ViewSet(source)
+        return ViewSet(source, (source,), _find_masks(source.parent, [source], masks))
+    listing = list_folder(source)
+    images, videos = listing.images(), listing.videos()
+    if images:
+        return ViewSet(source, tuple(images), _find_masks(source, images, masks))
+    if len(videos) == 1:
+        return ViewSet(videos[0])
+    inner = videos + [source / name for name in listing.folders if not is_mask_folder(name, masks)]
+    remedy = f"Give one of the sets in it, such as {inner[0]}." if inner else "Check the path."
+    raise UnreadableFile(source, f"the folder has no images. {remedy}")
+
+
+def split_views(views: ViewsLike, masks: str | None = None) -> list[View] | Path:
+    """A view set as a list of things that `read_image` takes, or a video's path. Nothing is decoded."""
+    if isinstance(views, str | os.PathLike):
+        found = views if isinstance(views, ViewSet) else find_views(views, masks)
+        if not found.images:
+            return found.source
+        return list(map(Masked, found.images, found.masks)) if found.masks else list(found.images)
+    if isinstance(views, Image.Image | Picture | Masked):
+        return [views]
+    if hasattr(views, "__array__"):
+        array = np.asarray(views)
+        if array.dtype.kind not in "OU":
+            return _split_array(array)
+    if not isinstance(views, Iterable):
+        raise FovealError(
+            f"A view set is a folder, a video, an image or a list of images, not {type(views).__name__}."
+        )
+    listed: list[Any] = list(views)
+    if not listed:
+        raise FovealError("The set has no views. Give at least one image.")
+    if len(listed) == 1 and isinstance(listed[0], str | os.PathLike):
+        return split_views(listed[0], masks)
+    return listed
+
+
+def read_views(
+    views: ViewsLike,
+    *,
+    at_least: int | None = None,
+    max_frames: int = 64,
+    channel_order: str = "rgb",
+    on_error: Callable[[UnreadableFile], None] | None = None,
+) -> list[Picture]:
+    """Decode a view set; of a video, `max_frames` evenly spread frames.
+
+    With `on_error`, an unreadable file is passed to it and left out, so the result may be empty.
+    """
+    pictures = []
+    try:
+        split = split_views(views)
+        if isinstance(split, Path):
+            return sample_frames(split, max_frames, at_least=at_least)
+    except UnreadableFile as error:
+        if on_error is None:
+            raise
+        on_error(error)
+        return []
+    for view in split:
+        try:
+            pictures.append(read_image(view, at_least=at_least, channel_order=channel_order))
+        except UnreadableFile as error:
+            if on_error is None:
+                raise
+            on_error(error)
+    return pictures
+
+
+def _split_array(array: np.ndarray) -> list[View]:
+    if array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4)):
+        return [array]
+    if array.ndim not in (3, 4):
+        raise FovealError(
+            f"An array of views must have shape (n, height, width[, channels]), not {array.shape}."
+        )
+    if len(array) == 0:
+        raise FovealError("The set has no views. Give at least one image.")
+    return list(array)
+
+
+def _holds_masks(top: Listing, name: str, masks: str | None) -> bool:
+    """At the top, "masks" is a class like any other, unless it was named or lies beside loose images."""
+    return name == masks or (is_mask_folder(name) and bool(top.images()))
+
+
+def _sets_under(class_folder: Path, root: Path, masks: str | None) -> list[ViewSet]:
+    sets = []
+    for listing in walk(class_folder, within=root):
+        listing.folders[:] = [name for name in listing.folders if not is_mask_folder(name, masks)]
+        if images := listing.images():
+            sets.append(ViewSet(listing.folder, tuple(images), _find_masks(listing.folder, images, masks)))
+        sets += map(ViewSet, listing.videos())
+    return sorted(sets, key=lambda views: [natural_key(part) for part in views.source.parts])
+
+
+def _find_masks(folder: Path, images: list[Path], masks: str | None) -> tuple[Path, ...] | None:
+    """The mask of a.jpg is a.png or a.jpg.png, with or without an ending such as -map or _mask."""
+    if masks is None:
+        return None
+    if not (folder / masks).is_dir():
+        raise FovealError(f"{folder} has no '{masks}' folder of masks. Add it, or read without masks.")
+    exact = {normalize(mask.stem).casefold(): mask for mask in list_images(folder / masks)}
+    by_name = {_MASK_ENDING.sub("", stem): mask for stem, mask in exact.items()} | exact
+    found = []
+    for image in images:
+        mask = by_name.get(normalize(image.name).casefold()) or by_name.get(normalize(image.stem).casefold())
+        if mask is None:
+            raise FovealError(
+                f"{image} has no mask. Add {folder / masks / image.stem}.png, or read without masks."
+            )
+        found.append(mask)
+    return tuple(found)

@@ -1,0 +1,257 @@
+"""Frames from video files and cameras, one at a time."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from foveal.errors import FovealError
+from foveal.io.files import PathLike, UnreadableFile, atomic_write, suffix, unreadable
+from foveal.io.hdr import HLG, PQ, tone_map
+from foveal.io.images import ImageLike, Picture, check_pixels, read_image
+from foveal.io.pixels import turn, turn_size
+
+if TYPE_CHECKING:
+    from av import Packet, VideoFrame, VideoStream
+    from av.container import InputContainer
+
+# No playlists: whatever its name, such a file would make FFmpeg open other files or addresses.
+_DEMUXERS = "mov,matroska,avi,asf,flv,ogg,mxf,mpeg,mpegts,mpegvideo,m4v,h264,hevc,gif"
+_MUXERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".avi": "avi"}
+_DEFAULT_RATE = 25
+_LONG_VIDEO = 2000  # frames
+
+
+class Frame(NamedTuple):
+    index: int  # type: ignore[assignment]
+    time: float  # seconds since the first frame
+    picture: Picture
+
+
+@dataclass(frozen=True)
+class Camera:
+    """A camera by its number; on Windows, by its name."""
+
+    index: int | str = 0
+
+    def __str__(self) -> str:
+        return f"camera {self.index}"
+
+    def device(self) -> tuple[str, str, dict[str, str]]:
+        """FFmpeg's name, input format and options for this camera."""
+        if sys.platform == "darwin":
+            return f"{self.index}:none", "avfoundation", {"framerate": "30"}
+        if sys.platform == "win32":
+            if isinstance(self.index, int):
+                raise FovealError("Windows opens a camera by name, as in Camera('Integrated Camera').")
+            return f"video={self.index}", "dshow", {}
+        return f"/dev/video{self.index}", "v4l2", {}
+
+
+def read_frames(
+    source: PathLike | Camera, *, at_least: int | None = None, threads: int = 0
+) -> Iterator[Frame]:
+    """Every frame, upright. With `at_least`, larger frames are scaled until their shorter side is that.
+
+    `threads` is the number of decoding threads; 0 suits it to the machine.
+    """
+    with _open(source, threads) as (container, stream):
+        convert = _Converter(at_least)
+        rate = float(stream.guessed_rate or stream.average_rate or _DEFAULT_RATE)
+        start = None
+        for index, frame in enumerate(_decode(_packets(container, stream))):
+            time = index / rate if frame.time is None else frame.time
+            start = time if start is None else start
+            yield Frame(index, time - start, convert(frame))
+        if start is None:
+            raise FovealError("it has no frames. Replace or remove it.")
+
+
+def sample_frames(path: PathLike, n: int, *, at_least: int | None = None, threads: int = 0) -> list[Picture]:
+    """`n` frames spread evenly from the first to the last, or all of them if there are no more."""
+    if n < 1:
+        raise FovealError(f"At least one frame must be sampled, not {n}.")
+    # Counting packets costs little next to decoding, and the count in the header may be missing or wrong.
+    with _open(path, 1) as (container, stream):
+        packets = (p for p in _packets(container, stream) if p.size and not p.is_discard)
+        is_key = np.fromiter((packet.is_keyframe for packet in packets), bool)
+    keys = _keyframes_near(_spread(len(is_key), n), is_key)
+    if keys and len(pictures := _read_keyframes(path, keys, at_least)) == len(keys):
+        return pictures
+    pictures, count = _read_spread(path, n, len(is_key), at_least, threads)
+    if count == 0:
+        raise UnreadableFile(path, "it has no frames. Replace or remove it.")
+    # A packet may hold no frame, or half of one.
+    return pictures if count == len(is_key) else _read_spread(path, n, count, at_least, threads)[0]
+
+
+def write_video(path: PathLike, frames: Iterable[ImageLike], fps: float = _DEFAULT_RATE) -> None:
+    """Write RGB or grey frames of one size as H.264, in an .mp4, .mov, .mkv or .avi file."""
+    import av
+
+    if suffix(path) not in _MUXERS:
+        raise FovealError(f"Cannot write {path}: a video's name must end in one of {', '.join(_MUXERS)}.")
+    if not fps > 0:
+        raise FovealError(f"Cannot write {path}: fps must be above 0, not {fps}.")
+    pictures = (read_image(frame).pixels for frame in frames)
+    first = next(pictures, None)
+    if first is None:
+        raise FovealError(f"Cannot write {path}: there are no frames.")
+    height, width = first.shape[:2]
+    with atomic_write(path) as file, av.open(file, "w", format=_MUXERS[suffix(path)]) as container:
+        rate = Fraction(fps).limit_denominator(1001)
+        stream = container.add_stream("h264", rate=rate, options={"crf": "18", "preset": "veryfast"})
+        encoder = stream.codec_context
+        encoder.width, encoder.height = width, height
+        encoder.pix_fmt = "yuv444p" if width % 2 or height % 2 else "yuv420p"
+        encoder.thread_count = 1  # the same bytes on any machine
+        for pixels in chain([first], pictures):
+            if pixels.shape[:2] != (height, width):
+                raise FovealError(
+                    f"Cannot write {path}: a frame of shape {pixels.shape} follows {first.shape}."
+                )
+            layout = "rgb24" if pixels.ndim == 3 else "gray"
+            container.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(pixels), layout)))
+        container.mux(stream.encode())
+
+
+@contextmanager
+def _open(source: PathLike | Camera, threads: int) -> Iterator[tuple[InputContainer, VideoStream]]:
+    """Open the main video stream, and name the source in any error while it is read."""
+    import av
+
+    try:
+        with _open_container(source) as container:
+            cover = av.stream.Disposition.attached_pic
+            streams = [stream for stream in container.streams.video if not stream.disposition & cover]
+            if not streams or streams[0].codec_context is None:
+                raise FovealError("it has no video that FFmpeg can decode. Convert it to H.264.")
+            decoder = streams[0].codec_context
+            check_pixels((decoder.width, decoder.height))
+            # Threads that each take a frame are quickest, but would show a camera's frames late.
+            decoder.thread_type = "SLICE" if isinstance(source, Camera) else "AUTO"
+            decoder.thread_count = threads
+            yield container, streams[0]
+    except (av.FFmpegError, OSError, FovealError) as error:
+        if isinstance(source, Camera):
+            cause = getattr(error, "strerror", None) or str(error).rstrip(".")
+            raise UnreadableFile(str(source), f"{cause}. Check that it is connected and free.") from error
+        raise unreadable(source, error) from error
+
+
+def _open_container(source: PathLike | Camera) -> InputContainer:
+    import av
+
+    if isinstance(source, Camera):
+        name, device_format, options = source.device()
+        return av.open(name, "r", format=device_format, options=options)
+    local = {"protocol_whitelist": "file", "format_whitelist": _DEMUXERS}
+    return av.open(Path(source).absolute(), "r", container_options=local)
+
+
+def _packets(container: InputContainer, stream: VideoStream) -> Iterator[Packet]:
+    broadcast = container.format.name == "mpegts"  # made to be played on through a lost packet
+    for packet in container.demux(stream):
+        if packet.is_corrupt and not broadcast:
+            raise FovealError("it is damaged or incomplete (a frame is cut short). Replace or remove it.")
+        yield packet
+
+
+def _decode(packets: Iterable[Packet]) -> Iterator[VideoFrame]:
+    for packet in packets:
+        yield from packet.decode()
+
+
+def _spread(count: int, n: int) -> np.ndarray:
+    if n == 1:
+        return np.array([count // 2])
+    return np.linspace(0, count - 1, min(n, count)).round().astype(int)
+
+
+def _read_spread(
+    path: PathLike, n: int, count: int, at_least: int | None, threads: int
+) -> tuple[list[Picture], int]:
+    """The sample of a video of `count` frames, and the number that it really has."""
+    wanted = set(_spread(count, n).tolist())
+    convert = _Converter(at_least)
+    pictures, seen = [], 0
+    with _open(path, threads) as (container, stream):
+        for frame in _decode(_packets(container, stream)):
+            if seen in wanted:
+                pictures.append(convert(frame))
+            seen += 1
+    return pictures, seen
+
+
+def _keyframes_near(wanted: np.ndarray, is_key: np.ndarray) -> set[int]:
+    """In a long video, a different keyframe close to each wanted frame, if there is one for all of them."""
+    keys = np.flatnonzero(is_key)
+    if len(is_key) < _LONG_VIDEO or len(keys) < len(wanted):
+        return set()
+    nearest = keys[np.searchsorted((keys[:-1] + keys[1:]) / 2, wanted)]
+    close = np.abs(nearest - wanted).max() <= len(is_key) / len(wanted) / 2
+    return set(nearest.tolist()) if close and len(set(nearest)) == len(wanted) else set()
+
+
+def _read_keyframes(path: PathLike, keys: set[int], at_least: int | None) -> list[Picture]:
+    convert = _Converter(at_least)
+    pictures: list[Picture] = []
+    with _open(path, 1) as (container, stream):
+        decoder = stream.codec_context
+        packets = (p for p in _packets(container, stream) if p.size and not p.is_discard)
+        for index, packet in enumerate(packets):
+            if index in keys:
+                pictures += map(convert, decoder.decode(packet) + decoder.decode(None))
+                decoder.flush_buffers()
+    return pictures
+
+
+class _Converter:
+    """Turns the decoded frames of one video into pictures, reusing the scaler's tables."""
+
+    def __init__(self, at_least: int | None) -> None:
+        from av.video.reformatter import VideoReformatter
+
+        self.at_least = at_least
+        self.reformatter = VideoReformatter()
+        self.orientation: int | None = None
+
+    def __call__(self, frame: VideoFrame) -> Picture:
+        if self.orientation is None:
+            self.orientation = _orientation(frame)
+        size = frame.width, frame.height
+        scale = min(1, self.at_least / min(size)) if self.at_least else 1
+        hdr = frame.color_trc in (PQ, HLG)
+        pixels = self.reformatter.reformat(
+            frame,
+            round(size[0] * scale),
+            round(size[1] * scale),
+            "rgb48le" if hdr else "rgb24",
+            interpolation="AREA",
+            threads=1,
+        ).to_ndarray()
+        if hdr:
+            pixels = tone_map(pixels, frame.color_trc)
+        if self.orientation != 1:
+            pixels = np.asarray(turn(Image.fromarray(pixels), self.orientation))
+        return Picture(np.ascontiguousarray(pixels), turn_size(size, self.orientation))
+
+
+def _orientation(frame: VideoFrame) -> int:
+    """The display matrix as an EXIF orientation. `frame.rotation` would lose a front camera's mirroring."""
+    matrix = frame.side_data.get("DISPLAYMATRIX")
+    if matrix is None:
+        return 1
+    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
+    if abs(a) >= abs(b):
+        return [[1, 4], [2, 3]][a < 0][d < 0]
+    return [[5, 8], [6, 7]][c < 0][b < 0]
