@@ -29,17 +29,35 @@ def unpack_cells(rows: np.ndarray) -> np.ndarray:
 def box_footprint(boxes: np.ndarray, size: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
     """The moments and cells of the union of xyxy boxes."""
     boxes = (boxes.astype(np.float64) / (*size, *size)).clip(0, 1)
-    return _union_moments(boxes), _box_cells(boxes)
+    rows = np.zeros(GRID, np.uint16)
+    for left, top, right, bottom in np.hstack(box_cells(boxes)).tolist():
+        rows[top:bottom] |= (1 << right) - (1 << left)
+    return _union_moments(boxes), rows
 
 
-def _box_cells(boxes: np.ndarray) -> np.ndarray:
+def box_cells(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The first cell of each box, and the one past its last, for boxes in fractions of the image."""
     # The margin keeps a box that ends on a cell's border out of the next cell, despite rounding.
     first = np.floor(boxes[:, :2] * GRID + 1e-4).clip(0, GRID - 1).astype(int)
-    stop = np.maximum(np.ceil(boxes[:, 2:] * GRID - 1e-4).astype(int), first + 1)
+    return first, np.maximum(np.ceil(boxes[:, 2:] * GRID - 1e-4).astype(int), first + 1)
+
+
+def mask_footprint(
+    mask: np.ndarray, origin: np.ndarray, samples: int
+) -> tuple[np.ndarray, np.ndarray] | None:
+    """The moments and cells of 0/1 values that start at the cell `origin`, `samples` to a cell's side."""
+    # Columns are summed within each row of cells first: that one pass serves both results.
+    bands = mask.reshape(-1, samples, mask.shape[1]).sum(1, dtype=np.uint16)
+    touched = bands.reshape(len(bands), -1, samples).any(2)
+    if not touched.any():
+        return None
     rows = np.zeros(GRID, np.uint16)
-    for (left, top), (right, bottom) in zip(first.tolist(), stop.tolist(), strict=True):
-        rows[top:bottom] |= (1 << right) - (1 << left)
-    return rows
+    rows[origin[1] : origin[1] + len(bands)] = touched @ _CELL_BITS[origin[0] :][: touched.shape[1]]
+    moments = []
+    for start, areas in zip(origin, (bands.sum(0), mask.sum(1, dtype=np.uint16)), strict=True):
+        edges = (start + np.arange(len(areas) + 1) / samples) / GRID
+        moments.append(_strip_moments(edges, np.diff(edges), areas))
+    return np.transpose(moments).ravel(), rows
 
 
 def _union_moments(boxes: np.ndarray) -> np.ndarray:

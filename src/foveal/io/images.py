@@ -11,7 +11,7 @@ from PIL import Image
 from foveal.errors import FovealError, import_extra
 from foveal.io.files import PathLike, UnreadableFile, is_video, unreadable
 from foveal.io.jpeg import decode_jpeg, read_jpeg_header
-from foveal.io.pixels import plain_array, plain_image, turn, turn_size
+from foveal.io.pixels import has_proportions, plain_array, plain_image, turn, turn_size
 
 MAX_PIXELS = 250_000_000
 
@@ -224,9 +224,7 @@ def _valid_orientation(tag: object) -> int:
 def fit_overlay(overlay: Image.Image, geometry: Geometry) -> Image.Image:
     """Turn a mask or label map that was drawn on the stored pixels; refuse one of another shape."""
     for orientation in (1, geometry.orientation):
-        width, height = turn_size(overlay.size, orientation)
-        # Within a pixel of the image's proportions.
-        if abs(width * geometry.size[1] - height * geometry.size[0]) <= max(geometry.size):
+        if has_proportions(turn_size(overlay.size, orientation), geometry.size):
             return turn(overlay, orientation)
     raise FovealError(
         "it is {}×{}, but its image is {}×{}. Check that they belong together.".format(

@@ -26,6 +26,11 @@ def turn_size(size: tuple[int, int], orientation: int) -> tuple[int, int]:
     return (size[1], size[0]) if orientation >= 5 else size
 
 
+def has_proportions(size: tuple[float, float], other: tuple[float, float]) -> bool:
+    """Whether one size is the other scaled, give or take a pixel of the smaller."""
+    return abs(size[0] * other[1] - size[1] * other[0]) <= max(*size, *other)
+
+
 def plain_array(array: np.ndarray, channel_order: str = "rgb") -> np.ndarray:
     """(H, W) or (H, W, 3) RGB bytes; a view of `array` wherever that will do."""
     if channel_order not in ("rgb", "bgr"):
