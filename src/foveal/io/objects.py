@@ -1,5 +1,6 @@
 """View sets, and the folders of them that a recognizer is trained on."""
 
+import logging
 import os
 import re
 from collections.abc import Callable, Iterable
@@ -27,6 +28,7 @@ from foveal.io.files import (
 from foveal.io.images import ImageLike, Masked, Picture, read_image
 from foveal.io.videos import sample_frames
 
+_log = logging.getLogger("foveal")
 _MASK_ENDING = re.compile(r"[-_. ](map|mask|seg)$")
 
 
@@ -62,11 +64,18 @@ def read_objects(root: PathLike, masks: str | None = None) -> tuple[list[ViewSet
         folder = top.folder / name
         if top.folder.resolve().is_relative_to(folder.resolve()) or _holds_masks(top, name, masks):
             continue
-        found += [(views, name) for views in _sets_under(folder, top.folder, masks)]
+        sets = _sets_under(folder, top.folder, masks)
+        found += [(views, name) for views in sets]
+        if not sets:
+            _log.warning("%s holds no images or videos, so it is not a class.", folder)
     if not found:
         seen = "only loose images" if top.images() else "no images or videos"
         raise FovealError(
             f"{root} holds {seen}. Give each class a folder or a video, as in {top.folder / 'bolt'}."
+        )
+    if loose := top.images():
+        _log.warning(
+            "Left out %d image(s) directly in %s: only a folder gives them a class.", len(loose), root
         )
     found.sort(key=lambda pair: natural_key(pair[1]))
     return [views for views, _ in found], [normalize(label) for _, label in found]
@@ -164,8 +173,11 @@ def _split_array(array: np.ndarray) -> list[View]:
 
 
 def _holds_masks(top: Listing, name: str, masks: str | None) -> bool:
-    """At the top, "masks" is a class like any other, unless it was named or lies beside loose images."""
-    return name == masks or (is_mask_folder(name) and bool(top.images()))
+    """At the top, "masks" is a class like any other, unless it was named or mirrors what is beside it."""
+    if name == masks or not is_mask_folder(name):
+        return name == masks
+    inner = list_folder(top.folder / name).folders
+    return bool(top.images()) or (bool(inner) and set(inner) <= set(top.folders))
 
 
 def _sets_under(class_folder: Path, root: Path, masks: str | None) -> list[ViewSet]:

@@ -93,7 +93,8 @@ def _to_bytes(array: np.ndarray) -> np.ndarray:
     if not np.isfinite(low) or not np.isfinite(high):
         raise FovealError("The image contains NaN or infinity. Replace those pixels, as np.nan_to_num does.")
     white = 1 if kind == "f" and high < 2 else 255
-    overshoot = 0.25 * white if kind == "f" else 0  # as cubic resizing leaves at a sharp edge
+    # Cubic resizing overshoots a little at sharp edges; a standardised image goes much further below zero.
+    overshoot = min(max(high, 1), white) / 4 if kind == "f" else 0
     if low < -overshoot or high > white + overshoot:
         raise FovealError(
             f"The pixels ({array.dtype}) run from {low:g} to {high:g}. Scale them to 0-255, "

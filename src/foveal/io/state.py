@@ -30,8 +30,10 @@ def pack(model: object, components: Iterable[type]) -> tuple[Any, dict[str, np.n
 def unpack(state: Any, arrays: Mapping[str, np.ndarray], components: Iterable[type]) -> Any:
     """Rebuild a model. Only the constructors of `components` are called."""
     classes = {component.__name__: component for component in components}
+    label_bytes = 0
 
     def build(node: Any, depth: int = 0) -> Any:
+        nonlocal label_bytes
         if depth > MAX_DEPTH:
             raise FovealError(f"it is nested more than {MAX_DEPTH} levels deep, which no model is.")
         if isinstance(node, list):
@@ -46,7 +48,12 @@ def unpack(state: Any, arrays: Mapping[str, np.ndarray], components: Iterable[ty
             case "array":
                 return arrays[node["name"]]
             case "labels":
-                return _label_array(node["items"], node["dtype"]).reshape(node["shape"])
+                label_bytes += _padded_bytes(node["items"], node["dtype"])
+                if label_bytes > MAX_LABEL_BYTES:
+                    raise FovealError(f"its labels are over the limit of {MAX_LABEL_BYTES >> 20} MiB.")
+                return np.array(node["items"], str if node["dtype"] == "str" else object).reshape(
+                    node["shape"]
+                )
             case "tuple":
                 return tuple(build(item, depth + 1) for item in node["items"])
             case "dict":
@@ -190,12 +197,8 @@ def _construct(component: type, settings: dict[str, Any], fitted: dict[str, Any]
     return instance
 
 
-def _label_array(items: list[Any], dtype: str) -> np.ndarray:
+def _padded_bytes(items: list[Any], dtype: str) -> int:
+    """What an array of labels will take: NumPy pads every name to the longest."""
     if not all(type(item) in (str, int) for item in items):
         raise ValueError("a label is neither text nor a whole number")
-    if dtype == "object":
-        return np.array(items, object)
-    # NumPy pads every name to the longest.
-    if 4 * len(items) * max(map(len, items), default=0) > MAX_LABEL_BYTES:
-        raise FovealError(f"its names would take more than the limit of {MAX_LABEL_BYTES >> 20} MiB.")
-    return np.array(items, str)
+    return 4 * len(items) * max(map(len, items), default=0) if dtype == "str" else 0

@@ -12,13 +12,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from foveal.errors import FovealError
 from foveal.io.files import PathLike, UnreadableFile, atomic_write, suffix, unreadable
-from foveal.io.hdr import HLG, PQ, tone_map
+from foveal.io.frames import FrameConverter
 from foveal.io.images import ImageLike, Picture, check_pixels, read_image
-from foveal.io.pixels import turn, turn_size
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
@@ -60,12 +58,12 @@ class Camera:
 def read_frames(
     source: PathLike | Camera, *, at_least: int | None = None, threads: int = 0
 ) -> Iterator[Frame]:
-    """Every frame, upright. With `at_least`, larger frames are scaled until their shorter side is that.
+    """Every frame, upright. With `at_least`, large frames are reduced to a shorter side of 1 to 2 times that.
 
     `threads` is the number of decoding threads; 0 suits it to the machine.
     """
     with _open(source, threads) as (container, stream):
-        convert = _Converter(at_least)
+        convert = FrameConverter(at_least)
         rate = float(stream.guessed_rate or stream.average_rate or _DEFAULT_RATE)
         start = None
         for index, frame in enumerate(_decode(_packets(container, stream))):
@@ -182,7 +180,7 @@ def _read_spread(
 ) -> tuple[list[Picture], int]:
     """The sample of a video of `count` frames, and the number that it really has."""
     wanted = set(_spread(count, n).tolist())
-    convert = _Converter(at_least)
+    convert = FrameConverter(at_least)
     pictures, seen = [], 0
     with _open(path, threads) as (container, stream):
         for frame in _decode(_packets(container, stream)):
@@ -203,7 +201,7 @@ def _keyframes_near(wanted: np.ndarray, is_key: np.ndarray) -> set[int]:
 
 
 def _read_keyframes(path: PathLike, keys: set[int], at_least: int | None) -> list[Picture]:
-    convert = _Converter(at_least)
+    convert = FrameConverter(at_least)
     pictures: list[Picture] = []
     with _open(path, 1) as (container, stream):
         decoder = stream.codec_context
@@ -213,45 +211,3 @@ def _read_keyframes(path: PathLike, keys: set[int], at_least: int | None) -> lis
                 pictures += map(convert, decoder.decode(packet) + decoder.decode(None))
                 decoder.flush_buffers()
     return pictures
-
-
-class _Converter:
-    """Turns the decoded frames of one video into pictures, reusing the scaler's tables."""
-
-    def __init__(self, at_least: int | None) -> None:
-        from av.video.reformatter import VideoReformatter
-
-        self.at_least = at_least
-        self.reformatter = VideoReformatter()
-        self.orientation: int | None = None
-
-    def __call__(self, frame: VideoFrame) -> Picture:
-        if self.orientation is None:
-            self.orientation = _orientation(frame)
-        size = frame.width, frame.height
-        scale = min(1, self.at_least / min(size)) if self.at_least else 1
-        hdr = frame.color_trc in (PQ, HLG)
-        pixels = self.reformatter.reformat(
-            frame,
-            round(size[0] * scale),
-            round(size[1] * scale),
-            "rgb48le" if hdr else "rgb24",
-            interpolation="AREA",
-            threads=1,
-        ).to_ndarray()
-        if hdr:
-            pixels = tone_map(pixels, frame.color_trc)
-        if self.orientation != 1:
-            pixels = np.asarray(turn(Image.fromarray(pixels), self.orientation))
-        return Picture(np.ascontiguousarray(pixels), turn_size(size, self.orientation))
-
-
-def _orientation(frame: VideoFrame) -> int:
-    """The display matrix as an EXIF orientation. `frame.rotation` would lose a front camera's mirroring."""
-    matrix = frame.side_data.get("DISPLAYMATRIX")
-    if matrix is None:
-        return 1
-    a, b, _, c, d = np.frombuffer(bytes(matrix), np.int32)[:5].tolist()
-    if abs(a) >= abs(b):
-        return [[1, 4], [2, 3]][a < 0][d < 0]
-    return [[5, 8], [6, 7]][c < 0][b < 0]

@@ -6,7 +6,7 @@ import numpy as np
 
 from foveal.errors import FovealError
 from foveal.io.annotations.names import Names
-from foveal.io.annotations.regions import CLASS, LEFT, count_runs, scan
+from foveal.io.annotations.regions import CLASS, LEFT, N_COLUMNS, count_runs, scan
 from foveal.io.annotations.shapes import clean_name
 from foveal.io.files import unreadable
 from foveal.io.footprints import GRID, Footprints
@@ -43,7 +43,7 @@ class LabelMapReader:
         n_runs = count_runs(values)
         if n_runs > MAX_RUNS:
             raise FovealError(f"its value changes more than {MAX_RUNS:,} times, as in a photo. Remove it.")
-        runs = np.empty((n_runs, 8), np.int32)
+        runs = np.empty((n_runs, N_COLUMNS), np.int32)
         sums = np.zeros((len(self.classes) + 1, 5))
         cells = np.zeros((len(sums), GRID), np.uint16)
         regions = runs[: scan(values, self.class_of, runs, sums, cells)]

@@ -38,6 +38,7 @@ COCO, YOLO, VOC, LABELME, MIT_LABELME, LABEL_MAPS = (
 SPLIT = re.compile(r"(train|training|val|valid|validation|test|testing)[-_]?(dev|\d*)", re.IGNORECASE)
 
 _MAP_FOLDERS = MASK_FOLDERS | {"label", "labels", "annotations", "gt", "segmentation", "segmentationclass"}
+_LOSSLESS = (".png", ".tif", ".tiff", ".bmp", ".pgm")
 _OTHER_OVERLAYS = frozenset({"segmentationobject", "scribbles"})
 _INNER_FOLDERS = _MAP_FOLDERS | {"images", "obj_train_data"}
 _CHOOSE = "Choose one with --annotations (in Python, annotations=)."
@@ -133,7 +134,9 @@ def _holds_maps(listing: Listing, root: Path, named_by_user: bool) -> bool:
         return False
     images = [name for name in listing.files if is_image(name)]
     others = {name.rpartition(".")[0] for name in listing.files if not is_image(name)}
-    return bool(images) and all(suffix(name) == ".png" and name[:-4] not in others for name in images)
+    return bool(images) and all(
+        suffix(name) in _LOSSLESS and name.rpartition(".")[0] not in others for name in images
+    )
 
 
 def _files(listings: list[Listing], *suffixes: str) -> Iterator[Path]:
@@ -180,7 +183,7 @@ def _numbered_layouts(
         records = [_attempt(path, partial(parse_yolo, path, names[path.parent])) for path in labels]
         yield Layout(YOLO, records, [found for found in names.values() if found])
     if maps and (map_names := names_for(maps[0].folder)):
-        yield Layout(LABEL_MAPS, [Record(path) for path in _files(maps, ".png")], [map_names])
+        yield Layout(LABEL_MAPS, [Record(path) for path in _files(maps, *_LOSSLESS)], [map_names])
 
 
 def _attempt(path: Path, parse: Callable[[], Record]) -> Record:

@@ -1,5 +1,6 @@
 """From an annotated folder to scenes."""
 
+import math
 import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -14,10 +15,11 @@ from foveal.io.annotations.matching import ImageIndex
 from foveal.io.annotations.records import OnError, Record
 from foveal.io.annotations.shapes import build_scene, clean_name
 from foveal.io.files import PathLike, UnreadableFile
+from foveal.io.images import image_size
 from foveal.io.scenes import Scene, Scenes
 
 _CHUNK = 64
-_THREADS = 2  # more would only wait for the GIL
+_LARGE_MAP = 250_000  # pixels; threads that read smaller ones only wait for the GIL
 
 
 def read_scenes(
@@ -148,6 +150,13 @@ def _build(
     return scenes
 
 
+def _has_large_maps(layout: Layout) -> bool:
+    try:
+        return math.prod(image_size(layout.records[0].origin)) > _LARGE_MAP
+    except UnreadableFile:  # reported when its turn comes
+        return False
+
+
 def _read_label_maps(layout: Layout, pairs: list[tuple[Path, Record]], report: OnError) -> list[Scene]:
     from foveal.io.annotations.label_maps import LabelMapReader  # brings in Numba
 
@@ -159,7 +168,7 @@ def _read_label_maps(layout: Layout, pairs: list[tuple[Path, Record]], report: O
         return _build(chunk, lambda image, record: reader.read(image, record.origin), errors.append), errors
 
     scenes = []
-    pool = ThreadPoolExecutor(_THREADS)
+    pool = ThreadPoolExecutor(2 if _has_large_maps(layout) else 1)
     try:
         for built, errors in pool.map(read_chunk, range(0, len(pairs), _CHUNK)):
             scenes += built

@@ -1,0 +1,32 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+
+@pytest.fixture(scope="session")
+def photo():
+    """A smooth 96×64 RGB picture that no turn or flip maps to itself."""
+    y, x = np.mgrid[:64, :96]
+    pixels = np.dstack([30 + 2 * x, 30 + 3 * y, 200 - x - y]).astype(np.uint8)
+    pixels.flags.writeable = False
+    return pixels
+
+
+@pytest.fixture(scope="session")
+def save(photo):
+    """Write pixels so that they show as given, though they are stored under an EXIF orientation."""
+    undo = {2: np.fliplr, 3: lambda a: np.rot90(a, 2), 4: np.flipud, 5: lambda a: a.swapaxes(0, 1)}
+    undo |= {6: np.rot90, 7: lambda a: np.rot90(a, 2).swapaxes(0, 1), 8: lambda a: np.rot90(a, -1)}
+
+    def save(path, pixels=photo, orientation=1, tagged=True, **options):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if orientation != 1:
+            pixels = undo[orientation](pixels)
+            if tagged:
+                exif = Image.Exif()
+                exif[0x0112] = orientation
+                options["exif"] = exif.tobytes()
+        Image.fromarray(np.ascontiguousarray(pixels)).save(path, **options)
+        return path
+
+    return save
