@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -30,3 +32,28 @@ def save(photo):
         return path
 
     return save
+
+
+@pytest.fixture(scope="session")
+def footprint_of():
+    """The slow and obvious (center, spread) and cells of a mask, each pixel a unit square."""
+
+    def footprint_of(mask):
+        points = np.argwhere(mask)[:, ::-1] + 0.5
+        cells = mask.repeat(16, 0).repeat(16, 1).reshape(16, mask.shape[0], 16, mask.shape[1]).any((1, 3))
+        return np.array([points.mean(0), np.sqrt(points.var(0) + 1 / 12)]), cells
+
+    return footprint_of
+
+
+@pytest.fixture(scope="session")
+def write():
+    """Write text, bytes or JSON, making the folders on the way."""
+
+    def write(path, content):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        content = json.dumps(content, ensure_ascii=False) if isinstance(content, dict) else content
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write

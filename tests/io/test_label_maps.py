@@ -1,0 +1,121 @@
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+from PIL import Image
+from scipy import ndimage
+
+from foveal.errors import FovealError
+from foveal.io.annotations import read_scenes
+
+VALUES = np.zeros((64, 96), np.uint8)
+VALUES[8:16, 10:30], VALUES[40:50, 60:96], VALUES[:4], VALUES[60:, :5] = 1, 1, 2, 255
+
+
+@pytest.fixture
+def folder(tmp_path, save, write):
+    save(tmp_path / "images" / "a.jpg")
+    save(tmp_path / "labels" / "a.png", VALUES)
+    write(tmp_path / "classes.txt", "unlabeled\ncar\nsky\n")
+    return tmp_path
+
+
+def assert_clean(scenes):
+    (scene,) = scenes
+    assert (scenes.layout, scene.size, scene.labels) == ("label maps", (96, 64), ("sky", "car", "car"))
+    assert scene.boxes.tolist() == [[0, 0, 96, 4], [10, 8, 30, 16], [60, 40, 96, 50]]
+    np.testing.assert_allclose(scene.extent("sky"), [[48, 2], [96 / 12**0.5, 4 / 12**0.5]], rtol=1e-5)
+
+
+@given(arrays(np.uint8, st.tuples(st.integers(1, 20), st.integers(1, 35)), elements=st.integers(0, 3)))
+def test_regions_moments_and_cells_match_scipy(tmp_path_factory, save, write, footprint_of, values):
+    root = tmp_path_factory.getbasetemp() / "random maps"
+    values[0, 0] = 1
+    save(root / "a.png", values)
+    save(root / "masks" / "a.png", values)
+    write(root / "classes.txt", "background\ncar\nsky\ncar")
+    (scene,) = read_scenes(root)
+    for name, mask in {"car": values % 2 == 1, "sky": values == 2}.items():
+        regions = ndimage.find_objects(ndimage.label(mask, np.ones((3, 3)))[0])
+        boxes = scene.boxes[[label == name for label in scene.labels]]
+        assert boxes.tolist() == [[x.start, y.start, x.stop, y.stop] for y, x in regions]
+        if regions:
+            moments, cells = footprint_of(mask)
+            np.testing.assert_allclose(scene.extent(name), moments, atol=1e-4)
+            np.testing.assert_array_equal(scene.cells(name), cells)
+
+
+@pytest.mark.parametrize("kind", ["palette", "16 bits", "rgb", "half size", "unturned"])
+def test_maps_of_every_kind(folder, save, kind):
+    path = folder / "labels" / "a.png"
+    if kind == "palette":
+        image = Image.fromarray(VALUES)
+        image.putpalette(bytes(range(255, -1, -1)) * 3)
+        image.save(path, transparency=0)
+    elif kind == "unturned":
+        save(folder / "images" / "a.jpg", orientation=8)
+        save(path, VALUES, 8, tagged=False)
+    else:
+        save(
+            path,
+            {
+                "16 bits": VALUES.astype(np.uint16),
+                "rgb": np.dstack([VALUES] * 3),
+                "half size": VALUES[::2, ::2],
+            }[kind],
+        )
+    assert_clean(read_scenes(folder))
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        "\ufeffvoid\r\ncar \r\nsky\r\n\r\n",
+        "__ignore__\n_background_\ncar\nsky",
+        "1 car\n2 sky",
+        "2: sky\n1: car\n",
+    ],
+)
+def test_lists_of_names_of_every_kind(folder, write, names):
+    write(folder / "classes.txt", names)
+    assert_clean(read_scenes(folder))
+
+
+def test_maps_elsewhere_and_with_an_ending(folder):
+    (folder / "labels" / "a.png").rename(folder / "labels" / "a_mask.png")
+    (folder / "labels").rename(folder / "truth")
+    assert_clean(read_scenes(folder, folder / "truth"))
+    assert_clean(read_scenes(folder / "images", folder / "truth"))
+
+
+def test_an_empty_map_is_a_negative_and_no_map_is_unlisted(folder, save):
+    save(folder / "images" / "b.jpg")
+    save(folder / "labels" / "b.png", 0 * VALUES)
+    unknown = save(folder / "images" / "c.jpg")
+    scenes = read_scenes(folder)
+    assert [len(scene.labels) for scene in scenes] == [3, 0] and scenes.unlisted == (unknown,)
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (VALUES + (VALUES == 2), r"a\.png: it holds the value 3"),
+        (np.dstack([VALUES, 0 * VALUES, VALUES]), "colours"),
+        (VALUES[:, :40], "40×64, but its image is 96×64"),
+        ((VALUES > 0).astype(np.uint8) * 255, "values 0 and 1"),
+    ],
+)
+def test_maps_that_cannot_be_trusted(folder, save, values, message):
+    save(folder / "labels" / "a.png", values)
+    with pytest.raises(FovealError, match=message):
+        read_scenes(folder)
+
+
+def test_names_that_are_missing_or_in_doubt(folder, write):
+    write(folder / "classes.txt", "unlabeled\n\ncar\nsky\n")
+    with pytest.raises(FovealError, match="line 2 is empty"):
+        read_scenes(folder)
+    (folder / "classes.txt").unlink()
+    with pytest.raises(FovealError, match=r"Add a classes\.txt"):
+        read_scenes(folder)
