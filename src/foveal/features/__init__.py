@@ -1,9 +1,10 @@
 """From pixel arrays to vectors."""
 
+from foveal.features.appearance import Appearance
 from foveal.features.backbone import Backbone
 from foveal.features.gist import Gist
 from foveal.features.pixels import Pixels
 
-COMPONENTS = (Backbone, Gist, Pixels)
+COMPONENTS = (Appearance, Backbone, Gist, Pixels)
 
-__all__ = ["Backbone", "Gist", "Pixels"]
+__all__ = ["Appearance", "Backbone", "Gist", "Pixels"]

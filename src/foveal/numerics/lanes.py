@@ -86,12 +86,12 @@ def splat(typing: Any, number: Any) -> Any:
     return _LANES(number), lambda context, builder, _, args: _as_lanes(context, builder, args[0], number)
 
 
-def _unary(name: str) -> Any:
+def _unary(name: str, result: Any = _LANES) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        kind = ir.FunctionType(_VECTOR, [_VECTOR])
+        kind = ir.FunctionType(context.get_value_type(result), [_VECTOR])
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, f"{name}.v{WIDTH}f32"), args)
 
-    return intrinsic(lambda typing, value: (_LANES(_LANES), build))
+    return intrinsic(lambda typing, value: (result(_LANES), build))
 
 
 def _lanewise(emit: Callable[[Any, Any, Any], Any]) -> Callable[..., Any]:
@@ -118,6 +118,7 @@ def _define(symbol: Any, instruction: str) -> None:
 
 sqrt = _unary("llvm.sqrt")
 absolute = _unary("llvm.fabs")
+largest = _unary("llvm.vector.reduce.fmax", types.float32)
 maximum = _choice(">")
 minimum = _choice("<")
 for _name, _instruction in (("add", "fadd"), ("sub", "fsub"), ("mul", "fmul"), ("truediv", "fdiv")):

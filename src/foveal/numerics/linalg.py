@@ -25,23 +25,23 @@ def numerical_rank(energies: np.ndarray) -> np.ndarray:
     return (energies > np.maximum(RANK_TOLERANCE * energies[..., :1], 0)).sum(axis=-1)
 
 
-def principal_axes(vectors: np.ndarray, n: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+def principal_axes(vectors: np.ndarray, n: int | None = None, *, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:
     """Uncentred PCA: at most `n` axes as rows, in the type of `vectors`, and the sum of squares along each.
 
-    There are never more axes than the numerical rank. A few axes of a large matrix are found by
-    seeded subspace iteration, in time linear in both of its sides; all else is exact.
+    There are never more axes than the numerical rank. Unless `exact`, a few axes of a large matrix
+    are found by seeded subspace iteration, in time linear in both of its sides.
     """
-    if n is not None and min(vectors.shape) > max(_EXACT_SIZE, 3 * n):
+    if not exact and n is not None and min(vectors.shape) > max(_EXACT_SIZE, 3 * n):
         span = _leading_span(vectors, n + n // 8 + 10)
         axes, energies = principal_axes(vectors @ span.T)
         return axes[:n] @ span, energies[:n]
-    exact = vectors.astype(np.float64, copy=False)
-    wide = len(exact) < exact.shape[1]
-    energies, axes = spectrum(exact @ exact.T if wide else exact.T @ exact)
+    precise = vectors.astype(np.float64, copy=False)
+    wide = len(precise) < precise.shape[1]
+    energies, axes = spectrum(precise @ precise.T if wide else precise.T @ precise)
     kept = slice(int(numerical_rank(energies)))
     energies, axes = energies[kept][:n], axes[kept][:n]
     if wide:
-        axes = (axes / np.sqrt(energies)[:, None]) @ exact
+        axes = (axes / np.sqrt(energies)[:, None]) @ precise
     return np.ascontiguousarray(axes, vectors.dtype), energies
 
 

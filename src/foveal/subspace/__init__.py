@@ -1,0 +1,38 @@
+"""From sets of vectors to similarities."""
+
+from foveal.subspace.angles import canonical_angles
+from foveal.subspace.engine import Bases
+from foveal.subspace.kernel import KernelMutualSubspaceClassifier
+from foveal.subspace.local import LocalSubspaceClassifier
+from foveal.subspace.mutual import MutualSubspaceClassifier, SubspaceClassifier
+from foveal.subspace.projected import (
+    ConstrainedMutualSubspaceClassifier,
+    KernelConstrainedMutualSubspaceClassifier,
+    OrthogonalMutualSubspaceClassifier,
+)
+from foveal.subspace.steps import PerView, Whitening
+
+COMPONENTS = (
+    Bases,
+    ConstrainedMutualSubspaceClassifier,
+    KernelConstrainedMutualSubspaceClassifier,
+    KernelMutualSubspaceClassifier,
+    LocalSubspaceClassifier,
+    MutualSubspaceClassifier,
+    OrthogonalMutualSubspaceClassifier,
+    PerView,
+    Whitening,
+)
+
+__all__ = [
+    "ConstrainedMutualSubspaceClassifier",
+    "KernelConstrainedMutualSubspaceClassifier",
+    "KernelMutualSubspaceClassifier",
+    "LocalSubspaceClassifier",
+    "MutualSubspaceClassifier",
+    "OrthogonalMutualSubspaceClassifier",
+    "PerView",
+    "SubspaceClassifier",
+    "Whitening",
+    "canonical_angles",
+]

@@ -1,0 +1,109 @@
+"""Methods that first map all subspaces to where the classes differ most (Fukui and Yamaguchi).
+
+With `G` the sum of the classes' projection matrices, the constrained method removes the leading
+eigenvectors of `G`, which the classes share, and keeps the generalised difference subspace. The
+orthogonal method applies `G^(−½)`, which pulls the class subspaces as far apart as they can go.
+"""
+
+from functools import cached_property
+
+import numpy as np
+
+from foveal.numerics.estimator import require_count
+from foveal.numerics.linalg import numerical_rank, principal_axes, spectrum
+from foveal.subspace.bases import reorthonormalised
+from foveal.subspace.engine import Bases, Dictionary
+from foveal.subspace.kernel import KernelMutualSubspaceClassifier
+from foveal.subspace.mutual import MutualSubspaceClassifier
+
+
+def _difference_subspace(vectors: np.ndarray, n_shared: int) -> np.ndarray:
+    require_count("n_shared", n_shared, least=0)
+    axes, _ = principal_axes(vectors)
+    return axes[min(n_shared, len(axes) - 1) :]
+
+
+def _mapped(bases: Bases, projection: np.ndarray) -> Bases:
+    return reorthonormalised(Bases(bases.vectors @ projection.T, bases.dims))
+
+
+class _Projected(MutualSubspaceClassifier):
+    def _project(self, projection: np.ndarray) -> None:
+        self.projection_ = projection.astype(np.float32)
+        self.bases_ = _mapped(self.bases_, self.projection_)
+
+    def _query_bases(self, sets: list[np.ndarray]) -> Bases:
+        return _mapped(super()._query_bases(sets), self.projection_)
+
+
+class ConstrainedMutualSubspaceClassifier(_Projected):
+    """MSM in the generalised difference subspace, without the `n_shared` directions most common to the classes."""
+
+    def __init__(
+        self,
+        n_components: int | None = 10,
+        n_query_components: int | None = 3,
+        n_angles: int | str | None = 1,
+        pool: str | bool = "class",
+        n_shared: int = 3,
+    ) -> None:
+        super().__init__(n_components, n_query_components, n_angles, pool)
+        self.n_shared = n_shared
+
+    def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
+        super()._learn(groups, owners)
+        self._project(_difference_subspace(self.bases_.vectors, self.n_shared))
+
+
+class OrthogonalMutualSubspaceClassifier(_Projected):
+    """MSM after the whitening that makes the class subspaces orthogonal, where there is room."""
+
+    def __init__(
+        self,
+        n_components: int | None = 10,
+        n_query_components: int | None = 3,
+        n_angles: int | str | None = 1,
+        pool: str | bool = "class",
+    ) -> None:
+        super().__init__(n_components, n_query_components, n_angles, pool)
+
+    def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
+        super()._learn(groups, owners)
+        axes, energies = principal_axes(self.bases_.vectors)
+        self._project(axes / np.sqrt(energies)[:, None])
+
+
+class KernelConstrainedMutualSubspaceClassifier(KernelMutualSubspaceClassifier):
+    """The constrained method between kernel-PCA subspaces."""
+
+    def __init__(
+        self,
+        n_components: int | None = 30,
+        n_query_components: int | None = 3,
+        n_angles: int | str | None = 1,
+        pool: str | bool = "class",
+        gamma: float = 2.0,
+        n_shared: int = 3,
+    ) -> None:
+        super().__init__(n_components, n_query_components, n_angles, pool, gamma)
+        self.n_shared = n_shared
+
+    def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
+        super()._learn(groups, owners)
+        pairs = zip(self.views_, self.mixtures_, strict=True)
+        gram = np.vstack([self._products(views[None], mixture[None])[0] for views, mixture in pairs])
+        energies, axes = spectrum(gram)
+        rank = int(numerical_rank(energies))
+        # This takes a vector's products with all basis vectors to its coordinates in their span.
+        coordinates = axes[:rank] / np.sqrt(energies[:rank])[:, None]
+        projection = _difference_subspace(gram @ coordinates.T, self.n_shared) @ coordinates
+        self.projection_ = projection.astype(np.float32)
+        self.bases_ = _mapped(Bases(gram, np.array([len(mixture) for mixture in self.mixtures_])), projection)
+
+    @cached_property
+    def _engine(self) -> Dictionary:
+        return Dictionary(self.bases_)
+
+    def _compare(self, sets: list[np.ndarray]) -> np.ndarray:
+        queries = _mapped(self._query_products(sets), self.projection_)
+        return self._engine.means(self._engine.products(queries.vectors), queries.dims, self._n_angles)

@@ -1,0 +1,122 @@
+"""Pipeline steps for sets of vectors."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, TransformerMixin, clone
+
+from foveal.errors import FovealError
+from foveal.numerics.estimator import require_between, require_count, require_fitted
+from foveal.numerics.linalg import principal_axes, unit_rows
+from foveal.numerics.threads import serial_blas, thread_map
+from foveal.subspace.sets import as_sets, batches, encode_labels, split_like
+
+# More views than this barely move the leading axes.
+_MAX_FIT_VIEWS = 4096
+
+
+class Whitening(TransformerMixin, BaseEstimator):
+    """Centres unit views, evens out their leading directions in part, and scales them to unit length again.
+
+    A principal axis of variance λ is divided by `(λ + floor · mean λ)^(strength / 2)`. Whatever lies
+    outside the `n_components` axes is scaled as the last of them, so nothing that tells classes apart
+    is lost, however many they are. It takes a list of sets, or one array of single vectors.
+
+    strength: 0 only centres, and 1 whitens fully.
+    within_class: find the axes from the variation inside classes, which is the kind to play down.
+    anchor: the size of one more feature, a constant. A subspace holds `−x` with `x`, so without it
+        two classes on opposite sides of the mean would look alike.
+    """
+
+    def __init__(
+        self,
+        n_components: int = 150,
+        strength: float = 0.5,
+        floor: float = 0.05,
+        within_class: bool = False,
+        anchor: float = 0.4,
+    ) -> None:
+        self.n_components = n_components
+        self.strength = strength
+        self.floor = floor
+        self.within_class = within_class
+        self.anchor = anchor
+
+    def fit(self, X: Iterable[Any], y: Iterable[Any] | None = None) -> Self:
+        require_count("n_components", self.n_components)
+        for name, low, high in (("strength", 0, 1), ("floor", 0, 1e6), ("anchor", 1e-3, 1e3)):
+            require_between(name, getattr(self, name), low, high)
+        sets = list(as_sets(_as_list_of_sets(X)[0]))
+        if not sets or (self.within_class and y is None):
+            raise FovealError("Whitening needs at least one set, and with within_class their labels too.")
+        codes = encode_labels(y, len(sets))[1] if self.within_class else np.zeros(len(sets), np.int64)
+        lengths = np.array([len(views) for views in sets])
+        order = np.random.default_rng(0).permutation(lengths.sum()) < _MAX_FIT_VIEWS
+        sums, sample = np.zeros((codes.max() + 1, sets[0].shape[1])), []
+        for views, code, chosen in zip(sets, codes, split_like(order, sets), strict=True):
+            views = unit_rows(views).astype(np.float32, copy=False)
+            sums[code] += views.sum(axis=0)
+            sample.append(views[chosen])
+        means = (sums / np.bincount(codes, lengths)[:, None]).astype(np.float32)
+        deviations = np.concatenate(sample) - means[np.repeat(codes, lengths)[order]]
+        with serial_blas():
+            axes, energies = principal_axes(deviations, self.n_components)
+        varying = energies > 1e-10 * len(deviations)  # Copies of one view differ from their mean by rounding.
+        axes, energies = axes[varying], energies[varying]
+        if len(energies):
+            energies = energies + self.floor * energies.mean()
+        self.mean_, self.axes_ = (sums.sum(axis=0) / lengths.sum()).astype(np.float32), axes
+        self.scales_ = ((energies[-1:] / energies) ** (self.strength / 2)).astype(np.float32)
+        self.n_features_in_ = len(self.mean_)
+        return self
+
+    def transform(self, X: Iterable[Any]) -> Any:
+        require_fitted(self, "mean_")
+        sets, single = _as_list_of_sets(X)
+        parts = thread_map(self._whiten, batches(as_sets(sets, self.n_features_in_), 512))
+        whitened = [views for part in parts for views in part]
+        return np.concatenate(whitened) if single else whitened
+
+    def _whiten(self, sets: list[np.ndarray]) -> list[np.ndarray]:
+        views = unit_rows(np.concatenate(sets)).astype(np.float32, copy=False)
+        views -= self.mean_
+        views += (views @ self.axes_.T * (self.scales_ - 1)) @ self.axes_
+        lengths = np.sqrt(np.einsum("ij,ij->i", views, views))[:, None]
+        lengths[lengths < 1e-5] = np.inf  # A view at the mean has no direction, and keeps the anchor alone.
+        whitened = np.empty((len(views), views.shape[1] + 1), np.float32)
+        np.divide(views, lengths * np.float32(np.hypot(1, self.anchor)), out=whitened[:, :-1])
+        whitened[:, -1:] = np.where(lengths < np.inf, self.anchor / np.hypot(1, self.anchor), 1)
+        return split_like(whitened, sets)
+
+
+def _as_list_of_sets(X: Any) -> tuple[Any, bool]:
+    single = getattr(X, "ndim", None) == 2
+    return (np.asarray(X)[:, None] if single else X), single
+
+
+class PerView(TransformerMixin, BaseEstimator):
+    """Applies a transformer of single views, such as PCA or `Pixels`, to every view of every set."""
+
+    def __init__(self, transformer: Any) -> None:
+        self.transformer = transformer
+
+    def fit(self, X: Iterable[Any], y: Iterable[Any] | None = None) -> Self:
+        sets = list(X)
+        labels = None if y is None else np.repeat(list(y), [len(views) for views in sets])
+        self.transformer_ = clone(self.transformer).fit(_all_views(sets), labels)
+        return self
+
+    def transform(self, X: Iterable[Any]) -> list[np.ndarray]:
+        require_fitted(self, "transformer_")
+        sets = list(X)
+        return split_like(np.asarray(self.transformer_.transform(_all_views(sets))), sets) if sets else []
+
+
+def _all_views(sets: list[Any]) -> Any:
+    for index, views in enumerate(sets):
+        if not len(views):
+            raise FovealError(f"Set {index} is empty. Give it at least one view.")
+    if all(np.ndim(views[0]) == 1 for views in sets):
+        return np.concatenate(sets)
+    return [view for views in sets for view in views]
