@@ -14,25 +14,46 @@ from foveal.features.resize import squares
 from foveal.numerics.estimator import require_count
 from foveal.numerics.threads import chunks
 
+Grid = int | tuple[int, int]
+
 
 class Cells(NamedTuple):
     """What each cell of the finest grid holds."""
 
     energy: np.ndarray  # (images, planes, filter sizes, orientations, grid, grid)
-    color: np.ndarray  # (images, 3, grid, grid): mean brightness and opponent colours
+    color: np.ndarray  # (images, planes, grid, grid): mean brightness and opponent colours
+    variance: np.ndarray | None = None  # of those planes within each cell
+
+    def levels(self) -> np.ndarray:
+        """All of it as bytes `(images, cells, channels)`, so that very many images fit in memory."""
+        n, _, grid, _ = self.color.shape
+        parts = [80 * np.sqrt(self.energy.reshape(n, -1, grid, grid)), 128 + 127 * self.color]
+        if self.variance is not None:
+            parts.append(300 * np.sqrt(np.sqrt(np.abs(self.variance))))
+        channels = np.minimum(np.concatenate(parts, axis=1), 255).astype(np.uint8)
+        return np.ascontiguousarray(channels.reshape(n, -1, grid * grid).mT)
+
+
+def _shape(grid: Grid) -> tuple[int, int]:
+    return tuple(grid) if isinstance(grid, tuple | list) else (grid, grid)  # type: ignore[return-value]
 
 
 @lru_cache
-def _pooling(fine: int, grids: tuple[int, ...]) -> np.ndarray:
+def _averaging(fine: int, coarse: int) -> np.ndarray:
+    """The matrix that takes a row of `fine` values to the means of `coarse` equal parts."""
+    shares = np.repeat(np.eye(coarse), fine, axis=0).reshape(fine, coarse, coarse).sum(axis=1)
+    return (shares / fine).astype(np.float32)
+
+
+@lru_cache
+def _pooling(fine: int, shapes: tuple[tuple[int, int], ...]) -> np.ndarray:
     """The matrix that takes `fine` × `fine` cells to the means of each coarser grid in turn."""
-    blocks = [np.kron(np.eye(grid), np.ones((fine, 1))).reshape(fine, grid, grid).mean(axis=1) for grid in grids]
-    blocks = [block / block.sum(axis=0) for block in blocks]
-    return np.hstack([np.kron(block, block) for block in blocks]).astype(np.float32)
+    return np.hstack([np.kron(_averaging(fine, rows), _averaging(fine, columns)) for rows, columns in shapes])
 
 
-def _pool(maps: np.ndarray, grids: tuple[int, ...]) -> np.ndarray:
-    fine = maps.shape[-1]
-    pooled = maps if grids == (fine,) else maps.reshape(-1, fine * fine) @ _pooling(fine, grids)
+def _pool(maps: np.ndarray, grids: Iterable[Grid]) -> np.ndarray:
+    fine, shapes = maps.shape[-1], tuple(map(_shape, grids))
+    pooled = maps if shapes == ((fine, fine),) else maps.reshape(-1, fine * fine) @ _pooling(fine, shapes)
     return pooled.reshape(len(maps), -1)
 
 
@@ -42,7 +63,7 @@ class Gist(Features):
     size: the image is scaled to this square.
     filter_sizes, n_orientations: the bank. Sizes are odd numbers of pixels, two wavelengths each.
     cells: the finest grid, on which energy is measured and normalised. It divides `size`.
-    grids: the grids that the vector holds the energy of.
+    grids: the grids that the vector holds the energy of, each a side or a pair (rows, columns).
     color_energy: filter the two opponent colours as well as brightness.
     color_grid, color_weight: add the mean colours of this grid (0 for none), times the weight.
     contrast: divide each cell's energies by their mean plus this floor; `None` leaves them as they are.
@@ -55,11 +76,11 @@ class Gist(Features):
         filter_sizes: tuple[int, ...] = (5, 9, 17),
         n_orientations: int = 6,
         cells: int = 16,
-        grids: tuple[int, ...] = (4, 8),
+        grids: tuple[Grid, ...] = (4, (16, 1)),
         color_energy: bool = False,
-        color_grid: int = 4,
-        color_weight: float = 1.0,
-        contrast: float | None = 0.01,
+        color_grid: Grid = (8, 1),
+        color_weight: float = 2.0,
+        contrast: float | None = 0.02,
         power: float = 0.5,
     ) -> None:
         self.size = size
@@ -84,20 +105,22 @@ class Gist(Features):
         parts = [self.pool(self.measure(chunk)) for chunk in chunks(images, 16)]
         return np.concatenate(parts) if parts else self.pool(self.measure([]))
 
-    def measure(self, images: Iterable[np.ndarray]) -> Cells:
-        """The maps that `pool` makes vectors of."""
+    def measure(self, images: Iterable[np.ndarray], variance: bool = False) -> Cells:
+        """The maps that `pool` makes vectors of, and on request the variance within each cell."""
         self._check()
         stack = planes(squares(images, self.size), 3 if self.color_energy or self.color_grid else 1)
         filtered = stack if self.color_energy else stack[:, :1]
         energy = gabor_energy(filtered, tuple(self.filter_sizes), self.n_orientations, self.cells)
         if self.contrast is not None:
             energy /= energy.mean(axis=(1, 2, 3), keepdims=True) + np.float32(self.contrast)
-        step = self.size // self.cells
-        averaging = np.repeat(np.eye(self.cells, dtype=np.float32) / step, step, axis=0)
-        return Cells(energy, averaging.T @ stack @ averaging)
+        averaging = _averaging(self.size, self.cells)
+        color = averaging.T @ stack @ averaging
+        if not variance:
+            return Cells(energy, color)
+        return Cells(energy, color, averaging.T @ np.square(stack, out=stack) @ averaging - color**2)
 
     def pool(self, cells: Cells) -> np.ndarray:
-        energy = _pool(cells.energy, tuple(self.grids))
+        energy = _pool(cells.energy, self.grids)
         if self.power != 1:
             energy = energy ** float(self.power)
         if not self.color_grid:
@@ -107,7 +130,8 @@ class Gist(Features):
     def _check(self) -> None:
         for name in ("size", "n_orientations", "cells"):
             require_count(name, getattr(self, name))
-        if self.size % self.cells or not self.grids or not all(1 <= grid <= self.cells for grid in self.grids):
+        sides = [side for grid in self.grids for side in _shape(grid)]
+        if self.size % self.cells or not sides or not 1 <= min(sides) <= max(sides) <= self.cells:
             raise FovealError(
                 f"cells ({self.cells}) must divide size ({self.size}), and grids {self.grids} lie from 1 to cells."
             )

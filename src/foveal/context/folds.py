@@ -1,0 +1,107 @@
+"""Folds and thresholds that near copies, such as the frames of one video, cannot flatter."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from foveal.context.projection import squared_distances
+from foveal.numerics.thresholds import lower_bound
+
+# Squared distance between near copies. Unrelated context vectors are 2 apart on average.
+_NEAR = 0.2
+_BLOCK = 1024
+_RUNS = 8  # of neighbouring groups, for each fold
+
+
+def find_groups(vectors: np.ndarray, names: Sequence[Any]) -> np.ndarray:
+    """Number the groups of scenes that share a name (other than None) or are chained by near copies.
+
+    A single name, or a single long chain, would leave nothing to hold out. So one name counts as none,
+    and a chain that wanders is cut at its weakest links into pieces of at most a tenth of the scenes.
+    """
+    from scipy.cluster.hierarchy import DisjointSet
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    n = len(vectors)
+    groups = DisjointSet(range(n))
+    if len(set(names)) > 1:
+        first: dict[Any, int] = {}
+        for row, name in enumerate(names):
+            if name is not None:
+                groups.merge(first.setdefault(name, row), row)
+    distances, left, right = map(np.concatenate, zip(*_links(vectors), strict=True))
+    _, chains = connected_components(coo_array((np.ones(len(left)), (left, right)), (n, n)), directed=False)
+    sizes = np.bincount(chains)
+    means = np.stack([np.bincount(chains, column) for column in vectors.T], axis=1) / sizes[:, None]
+    variances = np.bincount(chains, np.vecdot(vectors, vectors)) / sizes - np.vecdot(means, means)
+    still = ((variances < _NEAR) & (sizes < n))[chains]
+    order = np.argsort(distances, kind="stable")
+    for a, b in zip(left[order].tolist(), right[order].tolist(), strict=True):
+        if still[a] or groups.subset_size(a) + groups.subset_size(b) <= n / 10:
+            groups.merge(a, b)
+    numbers: dict[int, int] = {}
+    return np.array([numbers.setdefault(groups[row], len(numbers)) for row in range(n)])
+
+
+def _links(vectors: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+    """Each scene's nearest earlier and later near copy, sought in blocks so that the time is linear."""
+    rows, rng = np.arange(len(vectors)), np.random.default_rng(0)
+    blocks = [rows[start : start + _BLOCK + 1] for start in range(0, len(rows), _BLOCK)]
+    for _ in range(4 if len(blocks) > 1 else 0):
+        blocks += _similar_blocks(vectors, rows, rng)
+    for block in blocks:
+        distances = squared_distances(vectors[block], vectors[block])
+        earlier = np.tri(len(block), k=-1, dtype=bool)
+        for allowed in (earlier, earlier.T):
+            masked = np.where(allowed, distances, np.inf)
+            nearest = masked.argmin(axis=1)
+            least = masked[np.arange(len(block)), nearest]
+            yield least[least < _NEAR], block[least < _NEAR], block[nearest[least < _NEAR]]
+
+
+def _similar_blocks(vectors: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+    """The leaves of a random projection tree."""
+    if len(rows) <= _BLOCK:
+        return [np.sort(rows)]
+    one, other = vectors[rng.choice(rows, 2, replace=False)]
+    halves = np.array_split(rows[np.argsort(vectors[rows] @ (one - other))], 2)
+    return [block for half in halves for block in _similar_blocks(vectors, half, rng)]
+
+
+def assign_folds(groups: np.ndarray, present: np.ndarray, n_folds: int) -> np.ndarray:
+    """Deal whole groups to folds, sharing out each class, rare ones first. No fold is empty.
+
+    Neighbouring groups are dealt in runs, as neighbouring files are often alike.
+    """
+    sizes = np.bincount(groups)
+    n_folds = min(n_folds, len(sizes))
+    counts = np.where(present, present.sum(axis=0), len(groups) + 1).min(axis=1)
+    rarity = np.full(len(sizes), len(groups) + 1)
+    np.minimum.at(rarity, groups, counts)
+    folds, totals = np.empty(len(sizes), int), np.zeros(n_folds)
+    for stratum in np.unique(rarity):
+        members, loads = np.flatnonzero(rarity == stratum), np.zeros(n_folds)
+        for run in np.array_split(members, min(len(members), _RUNS * n_folds)):
+            folds[run] = fold = np.lexsort([totals, loads])[0]
+            loads[fold] += sizes[run].sum()
+            totals[fold] += sizes[run].sum()
+    return folds[groups]
+
+
+def effective_count(scores: np.ndarray, groups: np.ndarray) -> float:
+    """How many independent scores these are worth, given how alike the ranks within each group are."""
+    ordered = np.sort(scores)
+    ranks = (np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right") - len(scores)) / 2
+    n_groups = len(np.unique(groups))
+    if n_groups < 2 or not ranks.any():
+        return 0.0
+    inflation = (np.bincount(groups, ranks) ** 2).sum() / (ranks @ ranks) * n_groups / (n_groups - 1)
+    return float(np.clip(len(scores) / max(inflation, 1), n_groups, None))
+
+
+def threshold(scores: np.ndarray, groups: np.ndarray, recall: float) -> float:
+    """The highest score that a share `recall` of new examples reach; −∞ if these cannot support that."""
+    steps = effective_count(scores, groups) + 1
+    return lower_bound(scores, min(int((1 - recall) * steps + 1e-9) / steps, 1 - recall))

@@ -1,0 +1,175 @@
+"""Deciding which frames and tiles a detector needs to see."""
+
+import logging
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from foveal.embedding.media import OnError, Origin
+from foveal.errors import FovealError
+from foveal.numerics.estimator import require_between, require_count
+from foveal.scenes.estimate import Estimates
+from foveal.scenes.evidence import Evidence
+from foveal.scenes.tiles import Pair, lay_tiles, tile_settings, tile_weights
+
+if TYPE_CHECKING:
+    from foveal.scenes.prior import ScenePrior
+
+Detector = Callable[[Any], Any]
+
+
+class Decision(NamedTuple):
+    """The xyxy regions to search, out of `n_regions` in all, and the estimates that chose them."""
+
+    regions: np.ndarray
+    n_regions: int
+    estimates: Estimates
+
+    @property
+    def keep(self) -> bool:
+        return len(self.regions) > 0
+
+
+class Plan(NamedTuple):
+    """How frames of one size are cut up and judged. Without `weights`, the frame is judged whole."""
+
+    regions: np.ndarray  # (regions, 4)
+    weights: np.ndarray | None  # (cells, regions)
+    thresholds: list[float]  # one for each class
+
+
+def make_plan(evidence: list[Evidence], recall: float, tiling: tuple[Pair, Pair] | None, size: Pair) -> Plan:
+    if tiling is None:
+        return Plan(np.array([[0, 0, *size]]), None, [part.frame_threshold(recall) for part in evidence])
+    regions = lay_tiles(size, *tiling)
+    tiles = regions / (*size, *size)
+    return Plan(regions, tile_weights(tiles), [part.tile_threshold(tiles, recall) for part in evidence])
+
+
+class Gate:
+    """Skips the frames or tiles where none of the classes is likely. Make one with `ScenePrior.gate`.
+
+    With `max_skip` a gate counts frames, so give each video its own gate and ask it once about each frame.
+    """
+
+    def __init__(
+        self,
+        prior: "ScenePrior",
+        classes: list[str],
+        recall: float,
+        tile: Any,
+        overlap: Any,
+        max_skip: int | None,
+        channel_order: str,
+    ) -> None:
+        require_between("recall", recall, 0, 1)
+        if max_skip is not None:
+            require_count("max_skip", max_skip, 0)
+        if tile is None and np.any(overlap):
+            raise FovealError("overlap applies to tiles. Give tile= as well, or leave overlap out.")
+        self.prior, self.classes, self.recall = prior, classes, recall
+        self.max_skip, self.channel_order = max_skip, channel_order
+        evidence = [prior.learned_.evidence[prior.classes_.index(name)] for name in classes]
+        tiling = None if tile is None else tile_settings(tile, overlap)
+        self._plan = lru_cache(256)(partial(make_plan, evidence, recall, tiling))
+        self._overlapping = tiling is not None and any(tiling[1])
+        self._warned = False
+        self.reset()
+
+    def reset(self) -> None:
+        """Forget the frames that were skipped, as at the start of another video."""
+        self._skipped = np.zeros(1, int)
+
+    def keep(self, image: Any, *, channel_order: str | None = None) -> bool:
+        """Whether any of the image needs to be searched."""
+        return self.decide(image, channel_order=channel_order).keep
+
+    def regions(self, image: Any, *, channel_order: str | None = None) -> np.ndarray:
+        """The whole-pixel xyxy boxes to search: the frame, some of its tiles, or none."""
+        return self.decide(image, channel_order=channel_order).regions
+
+    def decide(self, image: Any, *, channel_order: str | None = None) -> Decision:
+        return self.judge(self.prior.estimate(image, channel_order=channel_order or self.channel_order))
+
+    def scan(
+        self, inputs: Any, *, channel_order: str | None = None, on_error: OnError | None = None
+    ) -> Iterator[tuple[Origin, Decision]]:
+        """Decide on every image and frame of files, folders, videos or arrays, on all cores."""
+        order = channel_order or self.channel_order
+        for origin, estimates in self.prior.scan(inputs, channel_order=order, on_error=on_error):
+            if origin.frame == 0:
+                self.reset()
+            yield origin, self.judge(estimates)
+
+    def judge(self, estimates: Estimates) -> Decision:
+        """Decide from estimates that are already at hand."""
+        regions, weights, thresholds = self._plan(estimates.size)
+        run = np.full(len(regions), not estimates.familiar)
+        for name, least in zip(self.classes, thresholds, strict=True):
+            found = estimates[name]
+            run |= (found.presence if weights is None else found.heatmap.ravel() @ weights) >= least
+            if least == -np.inf and self.recall < 1 and not self._warned:
+                self._warned = True
+                logging.getLogger("foveal").warning(
+                    f"The gate passes everything: its training scenes have too few distinct examples of {name!r}, "
+                    f"or none without it, to skip any at a recall of {self.recall:g}. Train on more, or ask for less."
+                )
+        if self.max_skip is not None:
+            # Counted for each tile, so that a track in a quiet corner is refreshed too.
+            skipped = self._skipped if len(self._skipped) == len(run) else self._skipped.max()
+            run |= skipped >= self.max_skip
+            self._skipped = np.where(run, 0, skipped + 1)
+        return Decision(regions[run], len(regions), estimates)
+
+    def wrap(
+        self, detector: Detector, *, channel_order: str | None = None, iou_threshold: float = 0.5
+    ) -> Detector:
+        """A detector that runs only where needed, and answers in the coordinates of the full image.
+
+        `detector` takes an image and returns `supervision.Detections`. It is given the caller's own array,
+        or slices of it. Where tiles overlap, boxes that overlap by `iou_threshold` are merged.
+        """
+        import supervision as sv
+
+        def gated(image: Any) -> Any:
+            regions, n_regions, estimates = self.decide(image, channel_order=channel_order)
+            if not len(regions):
+                return replace(sv.Detections.empty(), data={"class_name": np.empty(0, str)})
+            if n_regions == 1:
+                return detector(image)
+            found = sv.Detections.merge(
+                [_moved(detector(_crop(image, region)), region[:2], estimates.size) for region in regions]
+            )
+            mergeable = self._overlapping and len(found) and found.confidence is not None
+            return (
+                found.with_nms(iou_threshold, class_agnostic=found.class_id is None) if mergeable else found
+            )
+
+        return gated
+
+
+def _crop(image: Any, region: np.ndarray) -> Any:
+    left, top, right, bottom = region.tolist()
+    if hasattr(image, "crop"):
+        return image.crop((left, top, right, bottom))
+    if not hasattr(image, "shape"):
+        raise FovealError(
+            f"Tiles are cut from an array or a Pillow image, not {type(image).__name__}. Read it first."
+        )
+    return image[top:bottom, left:right]
+
+
+def _moved(detections: Any, corner: np.ndarray, size: Pair) -> Any:
+    import supervision as sv
+
+    if not len(detections):
+        return detections
+    data = dict(detections.data)
+    if "xyxyxyxy" in data:  # oriented boxes
+        data["xyxyxyxy"] = data["xyxyxyxy"] + corner
+    mask = None if detections.mask is None else sv.move_masks(np.asarray(detections.mask), corner, size)
+    xyxy = detections.xyxy + np.tile(corner, 2).astype(detections.xyxy.dtype)
+    return replace(detections, xyxy=xyxy, mask=mask, data=data, metadata={})

@@ -1,0 +1,82 @@
+"""A detector's own output as labels."""
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from foveal.embedding.media import OnError, find_images, report
+from foveal.errors import FovealError
+from foveal.features.resize import resize
+from foveal.io.files import UnreadableFile
+from foveal.io.images import Picture, read_image
+from foveal.io.scenes import Scene, Scenes
+from foveal.numerics.estimator import require_between, require_count
+
+Names = Mapping[int, str] | Sequence[str]
+
+
+def class_names(detections: Any, names: Names | None) -> list[str] | None:
+    """Each detection's class: from `names`, or else the detector's own name, or else its number."""
+    if not hasattr(detections, "xyxy"):
+        raise FovealError(
+            f"Detections must be supervision's Detections, not {type(detections).__name__}. Convert them, "
+            "as Detections.from_ultralytics does."
+        )
+    numbers = detections.class_id
+    if names is not None and numbers is not None:
+        known = names if isinstance(names, Mapping) else dict(enumerate(names))
+        return [str(known.get(number, number)) for number in numbers.tolist()]
+    found = detections.data.get("class_name", numbers)
+    return None if found is None else [str(name) for name in found]
+
+
+def label_scenes(
+    inputs: Any,
+    detector: Callable[[np.ndarray], Any],
+    *,
+    names: Names | None = None,
+    min_confidence: float = 0.0,
+    every: int = 1,
+    size: int = 128,
+    channel_order: str = "rgb",
+    on_error: OnError | None = None,
+) -> Scenes:
+    """Model-labelled scenes: run `detector` on images, folders and videos, and keep what it finds.
+
+    detector: takes an `(H, W, 3)` array and returns `supervision.Detections`.
+    names: the name of each class number, where the detections carry none.
+    every: label one frame in this many of each video.
+    size: frames and arrays are kept in memory as squares of this side; files are read again.
+    channel_order: of the arrays that the detector takes, and of those among `inputs`.
+    """
+    require_count("every", every)
+    require_count("size", size)
+    require_between("min_confidence", min_confidence, 0, 1)
+    scenes = []
+    for origin, image in find_images(inputs):
+        if (origin.frame or 0) % every:
+            continue
+        try:
+            if isinstance(image, UnreadableFile):
+                raise image
+            picture = read_image(image, channel_order=channel_order)
+        except UnreadableFile as error:
+            report(error, on_error)
+            continue
+        rgb = picture.pixels if picture.pixels.ndim == 3 else np.dstack([picture.pixels] * 3)
+        small = image if isinstance(image, Path) else Picture(resize(rgb, size, size).copy(), picture.size)
+        detections = detector(np.array(rgb[..., ::-1] if channel_order == "bgr" else rgb, order="C"))
+        labels = class_names(detections, names) or ["object"] * len(detections)
+        boxes = np.clip(detections.xyxy, 0, picture.size * 2)
+        kept = (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+        if detections.confidence is not None:
+            kept &= detections.confidence >= min_confidence
+        group = None if origin.frame is None else str(origin.source)
+        scenes.append(
+            Scene(small, picture.size, tuple(labels[k] for k in np.flatnonzero(kept)), boxes[kept], group)
+        )
+    if not scenes:
+        raise FovealError("There is nothing to label. Give images, folders of images, or videos.")
+    return Scenes(scenes, layout="detector")
