@@ -2,6 +2,7 @@ import json
 
 import numpy as np
 import pytest
+from annotation_files import BOX, FILES
 from PIL import Image
 
 
@@ -57,3 +58,18 @@ def write():
         return path
 
     return write
+
+
+@pytest.fixture
+def folder(tmp_path, save, write):
+    save(tmp_path / "images" / "a.jpg")
+    write(tmp_path / "classes.txt", "car\n")
+    return tmp_path
+
+
+@pytest.fixture
+def annotate(folder, write):
+    def annotate(writer, objects=(("car", BOX),), **options):
+        return write(folder / "labels" / FILES[writer], writer(objects, **options))
+
+    return annotate

@@ -68,6 +68,14 @@ def test_jpeg_agrees_with_pillows_draft(tmp_path, photo, save, options, at_least
     assert picture.size == (93, 63)
 
 
+def test_size_and_pixels_agree_when_a_png_has_its_tag_at_the_end(tmp_path, save):
+    data = save(tmp_path / "a.png", orientation=6).read_bytes()
+    start, stop = data.index(b"eXIf") - 4, data.index(b"IDAT") - 4
+    (tmp_path / "a.png").write_bytes(data[:start] + data[stop:-12] + data[start:stop] + data[-12:])
+    picture = read_image(tmp_path / "a.png")
+    assert picture.size == picture.pixels.shape[1::-1] == image_size(tmp_path / "a.png")
+
+
 def test_content_decides_the_format_and_damaged_exif_is_ignored(tmp_path, photo, save):
     np.testing.assert_array_equal(read_image(save(tmp_path / "a.jpg", format="PNG")).pixels, photo)
     assert difference(read_image(save(tmp_path / "b.jpg", exif=b"Exif\0\0junk")).pixels, photo) < 3

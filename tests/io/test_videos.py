@@ -4,6 +4,8 @@ from fractions import Fraction
 import av
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from foveal.errors import FovealError
 from foveal.io import videos
@@ -148,6 +150,20 @@ def test_unreadable_videos_are_named(tmp_path):
             list(read_frames(tmp_path / name))
         with pytest.raises(UnreadableFile, match=name):
             sample_frames(tmp_path / name, 3)
+
+
+@pytest.mark.parametrize("name", ["damaged.mp4", "damaged.mkv"])
+@given(st.lists(st.tuples(st.integers(0, 9999), st.integers(0, 255)), min_size=1, max_size=4))
+def test_damage_gives_frames_or_names_the_file(tmp_path_factory, name, changes):
+    path = encode(tmp_path_factory.getbasetemp() / name, ramp(6))
+    data = bytearray(path.read_bytes())
+    for position, value in changes:
+        data[position % len(data)] = value
+    path.write_bytes(data)
+    try:
+        assert 1 <= len(sample_frames(path, 3, at_least=8)) <= 3
+    except UnreadableFile as error:
+        assert error.path == path
 
 
 def test_a_camera_runs_the_same_loop(tmp_path, monkeypatch):

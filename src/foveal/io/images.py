@@ -133,8 +133,8 @@ def open_image(file: BinaryIO) -> Image.Image:
 
 def upright(image: Image.Image) -> Image.Image:
     """Decode an image and apply its orientation tag."""
-    image.load()  # a TIFF turns itself here, and drops its tag
-    return turn(image, _orientation(image))
+    orientation = _load(image)
+    return turn(image, orientation)
 
 
 def check_pixels(size: tuple[int, int]) -> None:
@@ -178,8 +178,15 @@ def _in_memory(image: object, channel_order: str) -> np.ndarray:
 
 
 def _plain_and_upright(image: Image.Image) -> Image.Image:
+    orientation = _load(image)
+    return turn(plain_image(image), orientation)
+
+
+def _load(image: Image.Image) -> int:
+    """Decode, and return the turn still to make. Only a tag in the header counts, as for `image_size`."""
+    orientation = 1 if image.format == "TIFF" else _orientation(image)  # a TIFF turns itself
     image.load()
-    return turn(plain_image(image), _orientation(image))
+    return orientation
 
 
 def _within_limit(image: Image.Image) -> Image.Image:

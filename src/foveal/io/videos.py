@@ -139,7 +139,7 @@ def _open(source: PathLike | Camera, threads: int) -> Iterator[tuple[InputContai
             decoder.thread_type = "SLICE" if isinstance(source, Camera) else "AUTO"
             decoder.thread_count = threads
             yield container, streams[0]
-    except (av.FFmpegError, OSError, FovealError) as error:
+    except (av.FFmpegError, OSError, ValueError) as error:
         if isinstance(source, Camera):
             cause = getattr(error, "strerror", None) or str(error).rstrip(".")
             raise UnreadableFile(str(source), f"{cause}. Check that it is connected and free.") from error

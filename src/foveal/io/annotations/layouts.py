@@ -154,6 +154,12 @@ def _names_finder(given: Path, source: Path, searched: list[Listing]) -> Callabl
     def listed_in(folder: Path) -> Names | None:
         return read_names(folder / name for name in list_folder(folder).files if is_names_file(name))
 
+    @cache
+    def listed_anywhere() -> Names | None:
+        return read_names(
+            entry.folder / name for entry in searched for name in entry.files if is_names_file(name)
+        )
+
     def upwards(folder: Path, top: Path) -> Iterator[Path]:
         yield folder
         # Above what the user named, only while that is plainly a part of a larger data set.
@@ -167,8 +173,7 @@ def _names_finder(given: Path, source: Path, searched: list[Listing]) -> Callabl
     def names_for(folder: Path) -> Names | None:
         beside = [root.resolve().parent] if root != source else []
         places = [*upwards(folder, root), *upwards(source, source), *beside]
-        anywhere = (entry.folder / name for entry in searched for name in entry.files if is_names_file(name))
-        return next(filter(None, map(listed_in, places)), None) or read_names(anywhere)
+        return next(filter(None, map(listed_in, places)), None) or listed_anywhere()
 
     return names_for
 

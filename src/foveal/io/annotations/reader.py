@@ -1,5 +1,6 @@
 """From an annotated folder to scenes."""
 
+import logging
 import math
 import os
 from collections.abc import Callable, Iterable
@@ -10,7 +11,7 @@ from typing import Any
 
 from foveal.errors import FovealError
 from foveal.io.annotations.detections import is_detection_dataset, parse_detection_dataset
-from foveal.io.annotations.layouts import COCO, LABEL_MAPS, LABELME, SPLIT, Layout, find_layout
+from foveal.io.annotations.layouts import COCO, LABEL_MAPS, LABELME, SPLIT, YOLO, Layout, find_layout
 from foveal.io.annotations.matching import ImageIndex
 from foveal.io.annotations.records import OnError, Record
 from foveal.io.annotations.shapes import build_scene, clean_name
@@ -43,6 +44,10 @@ def read_scenes(
         )
 
     layout, index = find_layout(Path(source), None if annotations is None else Path(annotations))
+    if layout.name == YOLO and not layout.names:
+        logging.getLogger("foveal").warning(
+            "Found no data.yaml or classes.txt, so classes are named by number."
+        )
     records, doubtful = _match(layout, index, Path(source), report)
     unlisted = _unlisted(layout, index.images, records, doubtful)
     left_out = {*unlisted, *doubtful}

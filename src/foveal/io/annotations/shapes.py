@@ -18,12 +18,13 @@ from foveal.io.images import Geometry, image_geometry
 from foveal.io.pixels import has_proportions, turn, turn_size
 from foveal.io.scenes import Scene
 
+_INVISIBLE = dict.fromkeys(map(ord, "\0\u200b\ufeff"))
 _CANVAS = 320  # samples across the cells that a class spans
 
 
 @lru_cache(maxsize=2**16)
 def clean_name(name: str) -> str:
-    return sys.intern(" ".join(normalize(name).split()))
+    return sys.intern(" ".join(normalize(name).translate(_INVISIBLE).split()))
 
 
 def build_scene(image: Path, record: Record, spelling: Mapping[str, str] = MappingProxyType({})) -> Scene:

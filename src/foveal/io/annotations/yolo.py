@@ -62,7 +62,7 @@ def _name(field: str, names: Names | None, what: str) -> str:
         return str(int(index))
     if int(index) not in names.by_number:
         raise FovealError(
-            f"{what} has class {int(index)}, but {names.path} names only the classes "
-            f"{min(names.by_number)} to {max(names.by_number)}. Correct one of the two."
+            f"{what} has class {int(index)}, which is not among the {len(names.by_number)} in {names.path}. "
+            "Correct one of the two; classes count from 0."
         )
     return names.by_number[int(index)]
