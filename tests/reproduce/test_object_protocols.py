@@ -62,7 +62,7 @@ def test_splits_apply_to_arrays_and_to_lists():
 def write_eth80(root, by_class):
     """Empty files will do, since nothing is decoded."""
     for label in ETH80_CLASSES:
-        for name in (f"{label}{number}" for number in range(1, 11)):
+        for name in (f"{label}{number}" for number in (*range(1, 10), 14)):
             folder = root / label / name if by_class else root / name
             (folder / "maps").mkdir(parents=True)
             for view in range(41):
@@ -75,8 +75,8 @@ def test_both_eth80_layouts_are_read_from_their_folder_or_its_parent(tmp_path, n
     write_eth80(tmp_path / name, by_class)
     found = protocols.read_eth80(tmp_path, masked=True)
     assert found == protocols.read_eth80(tmp_path / name, masked=True)
-    assert [views.source.name for views in found[8:11]] == ["apple9", "apple10", "car1"]
-    assert found[79].masks[40].name == "tomato10-040-000-map.png"
+    assert [views.source.name for views in found[8:11]] == ["apple9", "apple14", "car1"]
+    assert found[79].masks[40].name == "tomato14-040-000-map.png"
     assert protocols.read_eth80(tmp_path)[0].masks is None
 
     found[12].images[0].unlink()

@@ -3,6 +3,7 @@
 A split holds indices only, so it applies to any list with one entry an object: pixels, vectors or paths.
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -10,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foveal.errors import FovealError
-from foveal.io.files import list_images
+from foveal.io.files import list_folder, list_images
 from foveal.io.objects import ViewSet, find_views
 
 ETH80_CLASSES = ("apple", "car", "cow", "cup", "dog", "horse", "pear", "tomato")
@@ -89,19 +90,17 @@ def read_eth80(data: Path, masked: bool = False) -> list[ViewSet]:
     Objects lie in a folder for each class or, as in the original archive, side by side.
     """
     root = _inner(data, "eth80", "eth80-cropped256")
-    folders = []
-    for label in ETH80_CLASSES:
-        parent = _inner(root, label)
-        folders += [parent / f"{label}{number}" for number in range(1, ETH80_OBJECTS + 1)]
-    return [_object(folder, "ETH-80", ETH80_VIEWS, "maps" if masked else None) for folder in folders]
+    return [
+        _views(folder, ETH80_VIEWS, "maps" if masked else None)
+        for label in ETH80_CLASSES
+        for folder in _numbered(_inner(root, label), label, ETH80_OBJECTS, "ETH-80")
+    ]
 
 
 def read_coil20(data: Path) -> list[ViewSet]:
     """COIL-20's objects, from its own folder or one that holds `coil20`. Nothing is decoded."""
-    root = _inner(data, "coil20")
-    return [
-        _object(root / f"obj{number}", "COIL-20", COIL20_VIEWS) for number in range(1, COIL20_OBJECTS + 1)
-    ]
+    folders = _numbered(_inner(data, "coil20"), "obj", COIL20_OBJECTS, "COIL-20")
+    return [_views(folder, COIL20_VIEWS) for folder in folders]
 
 
 def clutter_backgrounds(data: Path) -> list[Path]:
@@ -118,16 +117,19 @@ def _inner(folder: Path, *names: str) -> Path:
     return next((folder / name for name in names if (folder / name).is_dir()), folder)
 
 
-def _object(folder: Path, data_set: str, n_views: int, masks: str | None = None) -> ViewSet:
-    if not folder.is_dir():
+def _numbered(parent: Path, stem: str, count: int, data_set: str) -> list[Path]:
+    """The folders `stem1`, `stem2`, … in numeric order. The numbers can have gaps, as those of the cars do."""
+    names = [name for name in list_folder(parent).folders if re.fullmatch(rf"{stem}\d+", name)]
+    if len(names) != count:
         raise FovealError(
-            f"There is no {data_set} object at {folder}. Give the data set's folder, with a folder for each "
-            "object, or the folder that holds it."
+            f"{parent} has {len(names)} folders such as {stem}1, but {data_set} has {count}. "
+            "Give the data set's folder, or the folder that holds it."
         )
+    return [parent / name for name in names]
+
+
+def _views(folder: Path, count: int, masks: str | None = None) -> ViewSet:
     views = find_views(folder, masks)
-    if len(views.images) != n_views:
-        raise FovealError(
-            f"{folder} has {len(views.images)} images, but every {data_set} object has {n_views}. "
-            "Unpack the data set again."
-        )
+    if len(views.images) != count:
+        raise FovealError(f"{folder} has {len(views.images)} images, not {count}. Unpack the data set again.")
     return views
