@@ -7,6 +7,7 @@ import numpy as np
 from foveal.errors import FovealError
 from foveal.numerics.jit import inlined, kernel
 from foveal.numerics.lanes import WIDTH, load, splat, store
+from foveal.numerics.levels import as_levels
 
 Box = tuple[float, float, float, float]
 
@@ -73,13 +74,9 @@ def resize(pixels: np.ndarray, width: int, height: int, box: Box | None = None) 
     return out[:-WIDTH].reshape(height, width, *pixels.shape[2:])
 
 
-def as_pixels(image: np.ndarray) -> np.ndarray:
-    return image
-
-
 def squares(images: Iterable[np.ndarray], size: int) -> np.ndarray:
     """Images of any shapes as one `(n, size, size, channels)` array: one channel if all are grey, or RGB."""
-    scaled = [resize(as_pixels(image), size, size).reshape(size, size, -1) for image in images]
+    scaled = [resize(as_levels(np.asarray(image)), size, size).reshape(size, size, -1) for image in images]
     if not scaled:
         raise FovealError("There are no images to describe. Pass a list or a stack of pixel arrays.")
     channels = max(image.shape[2] for image in scaled)

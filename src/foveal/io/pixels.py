@@ -4,6 +4,7 @@ import numpy as np
 from PIL import Image
 
 from foveal.errors import FovealError
+from foveal.numerics.levels import as_levels, to_bytes
 
 # What makes a stored image upright, by EXIF orientation.
 _TRANSPOSES = {
@@ -35,22 +36,8 @@ def plain_array(array: np.ndarray, channel_order: str = "rgb") -> np.ndarray:
     """(H, W) or (H, W, 3) RGB bytes; a view of `array` wherever that will do."""
     if channel_order not in ("rgb", "bgr"):
         raise FovealError(f"channel_order must be 'rgb' or 'bgr', not {channel_order!r}.")
-    channels = array.shape[2] if array.ndim == 3 else 1
-    if array.size == 0:
-        raise FovealError(f"The image is empty: its shape is {array.shape}. Check how it was cropped.")
-    if array.ndim not in (2, 3) or channels not in (1, 3, 4):
-        channels_first = array.ndim == 3 and array.shape[0] in (1, 3, 4)
-        remedy = " Move the channels last with np.moveaxis(image, 0, -1)." if channels_first else ""
-        raise FovealError(
-            f"An image has shape (height, width) or (height, width, 1, 3 or 4), not {array.shape}.{remedy}"
-        )
-    if array.dtype != np.uint8:
-        array = _to_bytes(array)
-    if channels == 1:
-        return array if array.ndim == 2 else array[..., 0]
-    if channels == 4:
-        array = np.asarray(_on_black(Image.fromarray(array)))
-    return array[..., ::-1] if channel_order == "bgr" else array
+    array = to_bytes(as_levels(array))
+    return array[..., ::-1] if channel_order == "bgr" and array.ndim == 3 else array
 
 
 def plain_image(image: Image.Image) -> Image.Image:
@@ -78,26 +65,4 @@ def _deep_grey_to_bytes(image: Image.Image) -> np.ndarray:
     # Pillow holds a 16-bit PGM in 32-bit integers.
     if image.mode == "I" and values.min() >= 0 and (image.format == "PPM" or 255 < values.max() < 2**16):
         values = values.astype(np.uint16)
-    return _to_bytes(values)
-
-
-def _to_bytes(array: np.ndarray) -> np.ndarray:
-    kind = array.dtype.kind
-    if kind == "b":
-        return array.astype(np.uint8) * np.uint8(255)
-    if kind == "u" and array.itemsize == 2:
-        return ((array.astype(np.uint32) + 128) // 257).astype(np.uint8)
-    if kind not in "iuf":
-        raise FovealError(f"Pixels must be numbers, not {array.dtype}.")
-    low, high = float(array.min()), float(array.max())
-    if not np.isfinite(low) or not np.isfinite(high):
-        raise FovealError("The image contains NaN or infinity. Replace those pixels, as np.nan_to_num does.")
-    white = 1 if kind == "f" and high < 2 else 255
-    # Cubic resizing overshoots a little at sharp edges; a standardised image goes much further below zero.
-    overshoot = min(max(high, 1), white) / 4 if kind == "f" else 0
-    if low < -overshoot or high > white + overshoot:
-        raise FovealError(
-            f"The pixels ({array.dtype}) run from {low:g} to {high:g}. Scale them to 0-255, "
-            "or to 0-1 as floats, or to 0-65535 as uint16."
-        )
-    return np.rint(array * np.float32(255 / white)).clip(0, 255).astype(np.uint8)
+    return to_bytes(as_levels(values))
