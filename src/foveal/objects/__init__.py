@@ -1,0 +1,1 @@
+"""Naming an object from several views."""
