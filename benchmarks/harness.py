@@ -60,7 +60,8 @@ class Command:
 
 _MEASURED = """
 import atexit, runpy, sys
-atexit.register(lambda: print(open("/proc/self/status").read().split("VmHWM:")[1].split()[0], file=sys.stderr))
+peak = lambda: open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
+atexit.register(lambda: print(peak(), file=sys.stderr))
 mode, target, *rest = sys.argv[1:] if sys.argv[1] in ("-m", "-c") else ["", *sys.argv[1:]]
 sys.argv = [target, *rest]
 if mode == "-c":

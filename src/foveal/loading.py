@@ -11,7 +11,7 @@ _HOMES = {"objects": "foveal.objects.recognizer", "scenes": "foveal.scenes.prior
 
 
 def load(path: PathLike, kind: str | None = None) -> Any:
-    """The `Recognizer` or `ScenePrior` in a file. With `kind`, "objects" or "scenes", the other is refused."""
+    """The `Recognizer` or `ScenePrior` in a file. `kind`, "objects" or "scenes", refuses the other."""
 
     def components_of(found: str) -> Any:
         if found not in _HOMES:

@@ -6,7 +6,7 @@ from foveal.errors import FovealError
 
 
 def as_levels(array: np.ndarray) -> np.ndarray:
-    """(H, W) or (H, W, 3) levels, with transparent pixels black. Bytes stay bytes; the rest become float32."""
+    """(H, W) or (H, W, 3) levels, with transparent pixels black: uint8 if they were, or else float32."""
     channels = array.shape[2] if array.ndim == 3 else 1
     if array.size == 0:
         raise FovealError(f"The image is empty: its shape is {array.shape}. Check how it was cropped.")
