@@ -1,0 +1,49 @@
+"""An overlay for each image and frame of a bulk prediction."""
+
+import hashlib
+import os
+from collections.abc import Generator, Mapping, Sequence
+from pathlib import Path
+
+from foveal.embedding.media import Origin
+from foveal.errors import FovealError
+from foveal.io.files import UnreadableFile
+from foveal.io.images import Picture
+from foveal.io.videos import read_frames
+from foveal.report.overlays import SIDE, overlay, save_picture
+from foveal.scenes.estimate import Estimate
+
+
+class OverlayFolder:
+    """Saves overlays in the order of `ScenePrior.scan`, which keeps no pixels: each is read once more."""
+
+    def __init__(self, folder: Path, inputs: Sequence[Path]) -> None:
+        self._folder, self._real = folder, folder.resolve()
+        self._inputs = {given.resolve() for given in inputs}
+        self._frames: Generator | None = None
+        if any(self._real.is_relative_to(given) for given in self._inputs):
+            raise FovealError(
+                f"Overlays in {folder} would be among the inputs. Choose a folder outside them for --overlay."
+            )
+
+    def save(self, origin: Origin, estimates: Mapping[str, Estimate]) -> Path:
+        source = Path(str(origin.source))
+        path = self._folder / _name(source, origin.frame)
+        if path.resolve() in self._inputs or path.is_symlink():
+            raise FovealError(f"The overlay {path} is an input or a link. Choose another folder.")
+        image = source if origin.frame is None else self._next_frame(source, origin.frame)
+        return save_picture(overlay(image, estimates), path)
+
+    def _next_frame(self, video: Path, index: int) -> Picture:
+        if self._frames is None or index == 0:
+            self._frames = (frame.picture for frame in read_frames(video, at_least=SIDE))
+        if (picture := next(self._frames, None)) is None:
+            raise UnreadableFile(video, "it changed while it was read. Try again.")
+        return picture
+
+
+def _name(source: Path, frame: int | None) -> str:
+    """The file's own name, and a digest of its path that keeps namesakes apart, in this run and the next."""
+    digest = hashlib.sha256(os.fsencode(source.absolute())).hexdigest()[:10]
+    number = "" if frame is None else f"-{frame:06d}"
+    return f"{source.stem[:50]}-{digest}{number}.jpg"

@@ -1,0 +1,89 @@
+"""The page that shows how well a scene prior does."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from sklearn.metrics import roc_curve
+
+from foveal.io.files import PathLike, UnreadableFile
+from foveal.numerics.calibration import reliability
+from foveal.report.overlays import lit, thumbnail, with_boxes, with_ellipse
+from foveal.report.page import write_page
+from foveal.report.plots import BLUE, GREY, INK, ORANGE, chart, legend
+from foveal.scenes.evaluation import ClassEvaluation, Curve, Evaluation, SizeRecall
+from foveal.scenes.sample import boxes_of
+
+_DETAILED = 20  # classes; the others have only their row in the table
+
+
+def write_report(evaluation: Evaluation, path: PathLike) -> None:
+    """Save the result of `ScenePrior.evaluate` as one self-contained HTML page."""
+    classes = sorted(evaluation.classes.items(), key=lambda item: -item[1].present.sum())
+    write_page(
+        path,
+        "scenes.html",
+        evaluation=evaluation,
+        classes=classes,
+        beaten=sum(part.beats_fixed_map for _, part in classes),
+        n_detailed=_DETAILED,
+        roc=_roc,
+        reliability=_reliability,
+        savings=_savings,
+        by_size=_by_size,
+        examples=_examples,
+    )
+
+
+def _roc(part: ClassEvaluation) -> Figure:
+    figure, axes = chart("Passed, of the images without the class", "Passed, of the images with it")
+    axes.plot(*roc_curve(part.present, part.presence)[:2], color=BLUE, label="Prior")
+    axes.plot([0, 1], [0, 1], "--", color=GREY, label="Chance")
+    legend(axes, "lower right")
+    return figure
+
+
+def _reliability(part: ClassEvaluation) -> Figure:
+    figure, axes = chart("Stated probability", "Images that have the class")
+    stated, observed, counts = reliability(part.presence, part.present).T
+    axes.plot(stated, observed, color=BLUE, label="Prior")
+    axes.scatter(stated, observed, 10 + 200 * counts / counts.sum(), color=BLUE, clip_on=False)
+    axes.plot([0, 1], [0, 1], "--", color=GREY, label="Perfect")
+    legend(axes, "upper left")
+    return figure
+
+
+def _savings(curve: Curve, counted: str, baseline: str) -> Figure:
+    figure, axes = chart(f"Recall of {counted}", "Detector calls saved")
+    axes.plot(curve.recalls, 1 - curve.prior, color=BLUE, label="Prior")
+    axes.plot(curve.recalls, 1 - curve.fixed, color=ORANGE, label=baseline)
+    axes.axvline(0.95, linestyle=":", color=GREY)
+    axes.set_xlim(curve.recalls[0], 1.01)
+    legend(axes)
+    return figure
+
+
+def _by_size(bands: list[SizeRecall]) -> Figure:
+    figure, axes = chart("Side of the object, in % of the image's", "Objects kept", x_shares=False)
+    names = [f"{100 * band.low:.0f}–{100 * min(band.high, 1):.0f}" for band in bands]
+    bars = axes.bar(names, [band.recall for band in bands], 0.7, color=BLUE)
+    labels = [f"{band.recall:.0%}\nof {band.count:,}" for band in bands]
+    axes.bar_label(bars, labels, padding=2, fontsize=8, color=INK)
+    axes.set(ylim=(0, 1.15), yticks=np.linspace(0, 1, 6))
+    axes.grid(False, axis="x")
+    return figure
+
+
+def _examples(name: str, part: ClassEvaluation) -> list[dict[str, Any]]:
+    shown = []
+    for scene, estimate in part.examples:
+        try:
+            picture = thumbnail(scene.image, 320)
+        except UnreadableFile:  # Moved since it was evaluated, which spoils none of the figures.
+            continue
+        marked = with_boxes(with_ellipse(lit(picture, estimate), estimate), boxes_of(scene, name), scene.size)
+        source = Path(scene.image).name if isinstance(scene.image, str | os.PathLike) else ""
+        shown.append({"picture": marked, "source": source, "presence": estimate.presence})
+    return shown
