@@ -297,7 +297,7 @@ def _group_names(scenes: "Scenes", rule: str) -> list[str | None]:
 
 @contextmanager
 def _scanned(scanner: Any, inputs: list[Path], scheduler: str | None) -> Iterator[Iterator[Any]]:
-    """Yields the results of a prior or a gate. Inputs that fail are named, and fail the command at its end."""
+    """Yields the results of a prior or a gate. A bad input is named, and fails the command at its end."""
     from foveal.embedding.workers import connected
     from foveal.io.files import find_media
 
