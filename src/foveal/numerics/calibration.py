@@ -31,7 +31,7 @@ def fit_linear(scores: np.ndarray, targets: np.ndarray, rising: bool = True) -> 
     return _fit(scores, solve, rising)
 
 
-def fit_logistic(scores: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
+def fit_logistic(scores: np.ndarray, outcomes: np.ndarray, rising: bool = True) -> np.ndarray:
     """Logistic regression with Platt's soft targets, so that few examples never give certainty."""
     hits, misses = outcomes.sum(), (~outcomes).sum()
     targets = np.where(outcomes, (hits + 1) / (hits + 2), 1 / (misses + 2))
@@ -54,7 +54,7 @@ def fit_logistic(scores: np.ndarray, outcomes: np.ndarray) -> np.ndarray:
             weights, lowest = weights - step, value
         return weights
 
-    return _fit(scores, solve, rising=True)
+    return _fit(scores, solve, rising)
 
 
 def _fit(

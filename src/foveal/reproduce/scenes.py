@@ -135,7 +135,7 @@ def caught(prior: ScenePrior, sample: Sample, name: str, seed: int) -> tuple[flo
     """The shares of moved boxes and of deleted labels that the audit ranks in the top tenth of their lists."""
     scenes, moved, deleted = corrupt(sample.scenes, name, seed)
     study = prior._study(sample._replace(scenes=scenes), [name])
-    found = audit(study, prior._learn(study).model, prior.n_jobs)
+    found = audit(study, prior._learn(study).model, prior.random_state, prior.n_jobs)
 
     def share(faults: set[tuple], findings: list[Finding]) -> float:
         return len(faults & {(one.index, one.box) for one in findings[: len(findings) // 10]}) / len(faults)

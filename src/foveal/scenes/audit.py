@@ -1,13 +1,16 @@
 """Finding labels that the rest of the data does not bear out."""
 
+from itertools import repeat
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from foveal.io.scenes import Scene
+from foveal.numerics.calibration import sigmoid
+from foveal.numerics.threads import serial_blas
 from foveal.scenes.learned import Study
+from foveal.scenes.placement import placement_odds
 from foveal.scenes.sample import boxes_of
-from foveal.scenes.tiles import cell_weights
 
 
 class Finding(NamedTuple):
@@ -23,7 +26,7 @@ class Finding(NamedTuple):
 class Audit(NamedTuple):
     """Every box and every absence, the most doubtful first.
 
-    misplaced: `probability` is the mean of the heatmap under the box.
+    misplaced: `probability` is that of the box being in its right place and not in a random one, from even odds.
     missing: `probability` is that of the class being present, though it has no label.
     """
 
@@ -31,21 +34,25 @@ class Audit(NamedTuple):
     missing: list[Finding]
 
 
-def audit(study: Study, model: Any, n_jobs: int | None) -> Audit:
-    sample, misplaced, missing = study.sample, [], []
-    for rows, prediction in study.held_out(model, np.ones(len(study.folds), bool), n_jobs):
-        for row, presence, heat in zip(rows, prediction.presence.tolist(), prediction.heat, strict=True):
-            scene, index = sample.scenes[row], int(sample.positions[row])
-            for label, name in enumerate(study.classes):
-                if not study.targets.present[row, label]:
-                    missing.append(Finding(index, scene, name, None, presence[label]))
-                    continue
-                boxes = boxes_of(scene, name)
-                chances = cell_weights(boxes / (*scene.size, *scene.size)) @ heat[label]
-                misplaced += [
-                    Finding(index, scene, name, tuple(box), chance)
-                    for box, chance in zip(boxes.tolist(), chances.tolist(), strict=True)
-                ]
+def audit(study: Study, model: Any, random_state: Any, n_jobs: int | None) -> Audit:
+    sample, present, rng = study.sample, study.targets.present, np.random.default_rng(random_state)
+
+    def finding(row: int, label: int, box: Any, probability: float) -> Finding:
+        return Finding(int(sample.positions[row]), sample.scenes[row], study.classes[label], box, probability)
+
+    missing = [
+        finding(rows[at], label, None, float(prediction.presence[at, label]))
+        for rows, prediction in study.held_out(model, ~present.all(axis=1), n_jobs)
+        for at, label in np.argwhere(~present[rows]).tolist()
+    ]
+    misplaced, having = [], [np.flatnonzero(has) for has in present.T]
+    for label, held_out in enumerate(study.held_out_maps(model, having, n_jobs)):
+        name, rows = study.classes[label], having[label]
+        boxes, owners = sample.boxes(rows, name)
+        with serial_blas():
+            chances = sigmoid(placement_odds(held_out, boxes, owners, study.folds[rows[owners]], rng))
+        pixels = (tuple(box) for row in rows for box in boxes_of(sample.scenes[row], name).tolist())
+        misplaced += map(finding, rows[owners], repeat(label), pixels, chances.tolist())
     misplaced.sort(key=lambda finding: (finding.probability, finding.index))
     missing.sort(key=lambda finding: (-finding.probability, finding.index))
     return Audit(misplaced, missing)

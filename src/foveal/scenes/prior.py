@@ -164,7 +164,7 @@ class ScenePrior(BaseEstimator):
         self._choose_classes(scenes, wanted, quiet=True)
         sample = describe_scenes(self._describer(), scenes, groups, self.n_jobs, on_error, progress)
         study = self._study(sample, self._choose_classes(sample.scenes, wanted))
-        return audit(study, self._learn(study).model, self.n_jobs)
+        return audit(study, self._learn(study).model, self.random_state, self.n_jobs)
 
     def evaluate(
         self,
