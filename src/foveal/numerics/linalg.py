@@ -25,13 +25,13 @@ def numerical_rank(energies: np.ndarray) -> np.ndarray:
     return (energies > np.maximum(RANK_TOLERANCE * energies[..., :1], 0)).sum(axis=-1)
 
 
-def principal_axes(vectors: np.ndarray, n: int | None = None, *, exact: bool = False) -> tuple[np.ndarray, np.ndarray]:
+def principal_axes(vectors: np.ndarray, n: int | None = None) -> tuple[np.ndarray, np.ndarray]:
     """Uncentred PCA: at most `n` axes as rows, in the type of `vectors`, and the sum of squares along each.
 
-    There are never more axes than the numerical rank. Unless `exact`, a few axes of a large matrix
+    There are never more axes than the numerical rank. A few axes of a large matrix
     are found by seeded subspace iteration, in time linear in both of its sides.
     """
-    if not exact and n is not None and min(vectors.shape) > max(_EXACT_SIZE, 3 * n):
+    if n is not None and min(vectors.shape) > max(_EXACT_SIZE, 3 * n):
         span = _leading_span(vectors, n + n // 8 + 10)
         axes, energies = principal_axes(vectors @ span.T)
         return axes[:n] @ span, energies[:n]

@@ -118,7 +118,7 @@ def _inner(folder: Path, *names: str) -> Path:
 
 
 def _numbered(parent: Path, stem: str, count: int, data_set: str) -> list[Path]:
-    """The folders `stem1`, `stem2`, … in numeric order. The numbers can have gaps, as those of the cars do."""
+    """The folders `stem1`, `stem2`, … in numeric order. The numbers can have gaps, as for the cars."""
     names = [name for name in list_folder(parent).folders if re.fullmatch(rf"{stem}\d+", name)]
     if len(names) != count:
         raise FovealError(

@@ -34,7 +34,9 @@ def _orthonormal(columns: ArrayLike, name: str) -> np.ndarray:
     if matrix.ndim == 1:
         matrix = matrix[:, None]
     if matrix.ndim != 2 or matrix.dtype.kind not in "biuf":
-        raise FovealError(f"{name} must be a matrix of real numbers; got {matrix.dtype} of shape {matrix.shape}.")
+        raise FovealError(
+            f"{name} must be a matrix of real numbers; got {matrix.dtype} of shape {matrix.shape}."
+        )
     if not np.isfinite(matrix).all():
         raise FovealError(f"{name} contains NaN or infinity. Remove those columns.")
     if not matrix.any():

@@ -1,5 +1,6 @@
 """What all classifiers of sets share: checks, batches, and the step from subspaces to classes."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable
 from typing import Any, Self
 
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from foveal.errors import FovealError
 from foveal.numerics.estimator import require_count, require_fitted
 from foveal.numerics.threads import thread_map
+from foveal.subspace.engine import Layout
 from foveal.subspace.sets import as_sets, batches, encode_labels
 
 # A batch is long enough for an efficient matrix product, and its products take 64 MB at most.
@@ -17,7 +19,7 @@ _BATCH_PRODUCTS = 1 << 24
 _ALL_ANGLES = 1 << 30
 
 
-class SetClassifier(ClassifierMixin, BaseEstimator):
+class SetClassifier(ClassifierMixin, BaseEstimator, ABC):
     """Classifies sets of vectors: lists of `(n_views, n_features)` arrays, of any lengths.
 
     A subclass learns a model of each *group* of views, which is a class or a set, as `pool` says, and
@@ -37,7 +39,8 @@ class SetClassifier(ClassifierMixin, BaseEstimator):
         if self.pool in ("class", True):
             members = [[np.concatenate(parts)] if len(parts) > 1 else parts for parts in members]
         owners = np.repeat(np.arange(len(classes)), [len(parts) for parts in members])
-        vars(self).pop("_engine", None)
+        for stale in ("classes_", "_engine"):  # A fit that fails must not leave half of each model.
+            self.__dict__.pop(stale, None)
         self._learn([views for parts in members for views in parts], owners)
         self.classes_, self.n_features_in_ = classes, sets[0].shape[1]
         self.class_starts_ = np.searchsorted(owners, np.arange(len(classes)))
@@ -55,11 +58,18 @@ class SetClassifier(ClassifierMixin, BaseEstimator):
         best = self.similarity(X).argmax(axis=1)
         return self.classes_[best]
 
+    @abstractmethod
     def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
         """Model each group of views; `owners` holds their classes."""
 
-    _compare: Callable[[list[np.ndarray]], np.ndarray]  # A batch of sets to `(n_sets, n_groups)`.
-    _engine: Any  # Made from the fitted arrays on first use; `n_columns` is its cost for each view.
+    @abstractmethod
+    def _compare(self, sets: list[np.ndarray]) -> np.ndarray:
+        """A batch of sets to scores of shape `(n_sets, n_groups)`."""
+
+    @property
+    @abstractmethod
+    def _engine(self) -> Layout:
+        """Made from the fitted arrays on first use, and cached."""
 
     def _score(self, sets: Iterable[Any], compare: Callable[[list[np.ndarray]], np.ndarray]) -> np.ndarray:
         require_fitted(self, "classes_")

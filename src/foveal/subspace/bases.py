@@ -81,6 +81,8 @@ def leading_bases(sets: Sequence[np.ndarray], truncation: Truncation) -> tuple[B
 
 
 def reorthonormalised(bases: Bases) -> Bases:
-    """Orthonormal bases of the same spans. One that has vanished becomes a zero vector, which matches nothing."""
-    spans = [principal_axes(basis)[0] if np.abs(basis).max() > 1e-5 else 0 * basis[:1] for basis in bases.split()]
+    """Orthonormal bases of the same spans. One that has vanished becomes zero, and matches nothing."""
+    spans = [
+        principal_axes(basis)[0] if np.abs(basis).max() > 1e-5 else 0 * basis[:1] for basis in bases.split()
+    ]
     return Bases.join(spans)

@@ -22,7 +22,7 @@ class Correction(NamedTuple):
     def apply(
         self, bases: list[np.ndarray], owners: np.ndarray, views: np.ndarray, clusters: np.ndarray
     ) -> list[np.ndarray]:
-        """Correct `bases`, of the classes `owners`. Each of the unit `views` lies in one of the `clusters`."""
+        """Correct `bases`, of the classes `owners`. `clusters` holds the basis of each unit view."""
         bases, classes = list(bases), owners[clusters]
         # Each scatter matrix is kept as a weight for each view in it, which is far smaller.
         scatters = [dict.fromkeys(np.flatnonzero(clusters == i).tolist(), 1.0) for i in range(len(bases))]
@@ -31,7 +31,9 @@ class Correction(NamedTuple):
         def turned(i: int) -> np.ndarray:
             weights = np.array(list(scatters[i].values()))
             axes = _signed_axes(views[list(scatters[i])], weights, len(bases[i]))
-            return axes * np.linalg.norm(bases[i][: len(axes)], axis=1, keepdims=True) if len(axes) else bases[i]
+            return (
+                axes * np.linalg.norm(bases[i][: len(axes)], axis=1, keepdims=True) if len(axes) else bases[i]
+            )
 
         for _ in range(self.rounds):
             changed = set()

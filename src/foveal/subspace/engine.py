@@ -43,7 +43,7 @@ class Layout:
         self.columns = self._starts[group] + depth * self._widths[group] + lane
 
     def blank_products(self, n_rows: int) -> np.ndarray:
-        """Room for the products of query vectors, with zeros behind it for the kernel's last lanes to read."""
+        """Room for query vectors' products, with zeros behind it for the kernel's last lanes to read."""
         return np.zeros(n_rows * self.n_columns + WIDTH, np.float32)[:-WIDTH].reshape(n_rows, -1)
 
     def sums(self, products: np.ndarray, query_dims: np.ndarray, n_angles: int, drop: int = 0) -> np.ndarray:

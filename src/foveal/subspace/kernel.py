@@ -52,7 +52,7 @@ class KernelMutualSubspaceClassifier(SetClassifier):
         self.views_, self.mixtures_ = map(list, zip(*thread_map(solve, groups), strict=True))
 
     @cached_property
-    def _engine(self) -> Any:
+    def _engine(self) -> Layout:
         return Layout(np.array([len(mixture) for mixture in self.mixtures_]))
 
     def _query_products(self, sets: list[np.ndarray]) -> Bases:

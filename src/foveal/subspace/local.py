@@ -90,10 +90,14 @@ class LocalSubspaceClassifier(SetClassifier):
         for clusters in zip(*splits, strict=True):
             sizes = np.array([labels.max() + 1 for labels in clusters])
             parts = zip(groups, clusters, sizes, strict=True)
-            bases = learn_bases((views[labels == i] for views, labels, n in parts for i in range(n)), truncation)
+            bases = learn_bases(
+                (views[labels == i] for views, labels, n in parts for i in range(n)), truncation
+            )
             if self.n_corrections:
                 views = unit_rows(np.concatenate(groups, dtype=np.float64))
-                homes = np.concatenate([c + first for c, first in zip(clusters, sizes.cumsum() - sizes, strict=True)])
+                homes = np.concatenate(
+                    [c + first for c, first in zip(clusters, sizes.cumsum() - sizes, strict=True)]
+                )
                 bases = Bases.join(correction.apply(bases.split(), np.repeat(owners, sizes), views, homes))
             learned.append(bases)
             counts.append(sizes)
@@ -105,7 +109,9 @@ class LocalSubspaceClassifier(SetClassifier):
         return Dictionary(self.bases_)
 
     def _compare_weak(self, sets: list[np.ndarray]) -> np.ndarray:
-        queries, weights = leading_bases(sets, Truncation(self.n_query_components, self.energy, self.softness))
+        queries, weights = leading_bases(
+            sets, Truncation(self.n_query_components, self.energy, self.softness)
+        )
         products = self._engine.products(queries.vectors)
         score = self._engine.sums if self.softness else self._engine.means
         scores = np.stack([score(products, queries.dims, self._n_angles, d) for d in range(self.n_nested)], 1)

@@ -16,7 +16,9 @@ from foveal.subspace.sets import batches
 
 def learn_bases(groups: Iterable[np.ndarray], truncation: Truncation) -> Bases:
     """The leading subspace of each group of views."""
-    parts = [bases for bases, _ in thread_map(partial(leading_bases, truncation=truncation), batches(groups, 512))]
+    parts = [
+        bases for bases, _ in thread_map(partial(leading_bases, truncation=truncation), batches(groups, 512))
+    ]
     return Bases(*map(np.concatenate, zip(*parts, strict=True)))
 
 
@@ -90,6 +92,7 @@ def _sets_of_one(vectors: Any) -> list[np.ndarray]:
     rows = [np.asarray(row) for row in vectors]
     if any(row.ndim != 1 for row in rows):
         raise FovealError(
-            "SubspaceClassifier takes an (n_vectors, n_features) array. For sets, use MutualSubspaceClassifier."
+            "SubspaceClassifier takes an (n_vectors, n_features) array. "
+            "For sets, use MutualSubspaceClassifier."
         )
     return [row[None] for row in rows]

@@ -5,12 +5,14 @@ eigenvectors of `G`, which the classes share, and keeps the generalised differen
 orthogonal method applies `G^(−½)`, which pulls the class subspaces as far apart as they can go.
 """
 
+from abc import abstractmethod
 from functools import cached_property
 
 import numpy as np
 
-from foveal.numerics.estimator import require_count
+from foveal.numerics.estimator import require_between, require_count
 from foveal.numerics.linalg import numerical_rank, principal_axes, spectrum
+from foveal.numerics.threads import serial_blas
 from foveal.subspace.bases import reorthonormalised
 from foveal.subspace.engine import Bases, Dictionary
 from foveal.subspace.kernel import KernelMutualSubspaceClassifier
@@ -28,16 +30,22 @@ def _mapped(bases: Bases, projection: np.ndarray) -> Bases:
 
 
 class _Projected(MutualSubspaceClassifier):
-    def _project(self, projection: np.ndarray) -> None:
-        self.projection_ = projection.astype(np.float32)
-        self.bases_ = _mapped(self.bases_, self.projection_)
+    @abstractmethod
+    def _projection(self, vectors: np.ndarray) -> np.ndarray:
+        """The map, from the basis vectors of all groups."""
+
+    def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
+        super()._learn(groups, owners)
+        with serial_blas():
+            self.projection_ = self._projection(self.bases_.vectors).astype(np.float32)
+            self.bases_ = _mapped(self.bases_, self.projection_)
 
     def _query_bases(self, sets: list[np.ndarray]) -> Bases:
         return _mapped(super()._query_bases(sets), self.projection_)
 
 
 class ConstrainedMutualSubspaceClassifier(_Projected):
-    """MSM in the generalised difference subspace, without the `n_shared` directions most common to the classes."""
+    """MSM in the generalised difference subspace, which lacks the `n_shared` most common directions."""
 
     def __init__(
         self,
@@ -50,13 +58,16 @@ class ConstrainedMutualSubspaceClassifier(_Projected):
         super().__init__(n_components, n_query_components, n_angles, pool)
         self.n_shared = n_shared
 
-    def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
-        super()._learn(groups, owners)
-        self._project(_difference_subspace(self.bases_.vectors, self.n_shared))
+    def _projection(self, vectors: np.ndarray) -> np.ndarray:
+        return _difference_subspace(vectors, self.n_shared)
 
 
 class OrthogonalMutualSubspaceClassifier(_Projected):
-    """MSM after the whitening that makes the class subspaces orthogonal, where there is room."""
+    """MSM after the whitening `(G + floor · I)^(−½)`, which turns the class subspaces towards orthogonal.
+
+    floor: 0 makes them exactly orthogonal, where there is room. That magnifies the directions in which
+        they hardly differ, which hold mostly noise, so it suits only queries very like the training views.
+    """
 
     def __init__(
         self,
@@ -64,13 +75,15 @@ class OrthogonalMutualSubspaceClassifier(_Projected):
         n_query_components: int | None = 3,
         n_angles: int | str | None = 1,
         pool: str | bool = "class",
+        floor: float = 0.5,
     ) -> None:
         super().__init__(n_components, n_query_components, n_angles, pool)
+        self.floor = floor
 
-    def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
-        super()._learn(groups, owners)
-        axes, energies = principal_axes(self.bases_.vectors)
-        self._project(axes / np.sqrt(energies)[:, None])
+    def _projection(self, vectors: np.ndarray) -> np.ndarray:
+        require_between("floor", self.floor, 0, 1e6)
+        axes, energies = principal_axes(vectors)
+        return axes / np.sqrt(energies + self.floor)[:, None]
 
 
 class KernelConstrainedMutualSubspaceClassifier(KernelMutualSubspaceClassifier):
@@ -90,6 +103,10 @@ class KernelConstrainedMutualSubspaceClassifier(KernelMutualSubspaceClassifier):
 
     def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
         super()._learn(groups, owners)
+        with serial_blas():  # BLAS's threads only wait for each other in decompositions this small.
+            self._constrain()
+
+    def _constrain(self) -> None:
         pairs = zip(self.views_, self.mixtures_, strict=True)
         gram = np.vstack([self._products(views[None], mixture[None])[0] for views, mixture in pairs])
         energies, axes = spectrum(gram)

@@ -18,8 +18,8 @@ def as_set(views: Any, name: str, n_features: int | None = None) -> np.ndarray:
         raise FovealError(f"{name} is empty. Give it at least one view.")
     if array.ndim != 2 or array.dtype.kind not in "biuf":
         raise FovealError(
-            f"{name} must be numbers of shape (n_views, n_features); got {array.dtype} of shape {array.shape}. "
-            "A single set still goes in a list, as in [views]."
+            f"{name} must be numbers of shape (n_views, n_features); "
+            f"got {array.dtype} of shape {array.shape}. A single set still goes in a list, as in [views]."
         )
     if n_features not in (None, array.shape[1]):
         raise FovealError(f"{name} has {array.shape[1]} features a view, but {n_features} are expected.")
@@ -52,7 +52,10 @@ def encode_labels(labels: Any, n_sets: int) -> tuple[np.ndarray, np.ndarray]:
     labels = list(labels)
     if len(labels) != n_sets or not n_sets:
         raise FovealError(f"Training needs sets, and one label for each; got {n_sets} and {len(labels)}.")
-    whole = all(isinstance(label, int | float | np.number | np.bool) and label % 1 == 0 for label in labels)
+    whole = all(
+        isinstance(label, int | float | np.integer | np.floating | np.bool) and label % 1 == 0
+        for label in labels
+    )
     if not whole and not all(isinstance(label, str) for label in labels):
         kinds = ", ".join(sorted({type(label).__name__ for label in labels}))
         raise FovealError(f"Labels must be all text or all whole numbers; got {kinds}.")
