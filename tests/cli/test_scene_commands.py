@@ -226,3 +226,14 @@ def test_a_saved_model_is_evaluated_and_reported(demo, model, tmp_path):
 def test_a_saved_model_is_neither_changed_nor_replaced(demo, model):
     assert "own settings" in refusal("evaluate", demo / "unseen", "--model", model, "--preset", "paper")
     assert "also an input" in refusal("evaluate", demo / "unseen", "--model", model, "--report", model)
+
+
+def test_a_scheduler_does_the_work_and_gives_the_same_results(demo, model):
+    distributed = pytest.importorskip("distributed")
+    loopback = {"protocol": "tcp", "host": "127.0.0.1", "dashboard_address": "127.0.0.1:0"}
+    with distributed.LocalCluster(n_workers=1, threads_per_worker=1, processes=False, **loopback) as cluster:
+        for command in (("predict", model, demo / "unseen"), ("evaluate", demo / "unseen", "--model", model)):
+            before = cluster.workers[0].state.executed_count
+            remote = succeed(*command, "--scheduler", cluster.scheduler_address)
+            assert cluster.workers[0].state.executed_count > before
+            assert remote.stdout == succeed(*command).stdout

@@ -39,6 +39,7 @@ def test_says_where_a_fixed_map_does_as_well(evaluation, tmp_path):
     assert "ROC" not in logo  # It has no negatives.
     assert "The prior beats a fixed map" in car
     assert "ROC" in car
+    assert "mostly chance" in car and "mostly chance" not in logo  # Under half of the 40 images have a car.
 
 
 def test_file_names_stay_text_and_a_lost_file_is_left_out(evaluation, tmp_path):
