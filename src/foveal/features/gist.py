@@ -11,7 +11,7 @@ from foveal.features.base import Features
 from foveal.features.color import planes
 from foveal.features.gabor import gabor_energy
 from foveal.features.resize import squares
-from foveal.numerics.estimator import require_count
+from foveal.numerics.estimator import require_between, require_count
 from foveal.numerics.threads import chunks
 
 Grid = int | tuple[int, int]
@@ -130,6 +130,11 @@ class Gist(Features):
     def _check(self) -> None:
         for name in ("size", "n_orientations", "cells"):
             require_count(name, getattr(self, name))
+        require_between("power", self.power, 0.01, 10)
+        if self.contrast is not None:
+            require_between("contrast", self.contrast, 1e-9, np.inf)
+        for side in _shape(self.color_grid) if self.color_grid else ():
+            require_count("color_grid", side)
         sides = [side for grid in self.grids for side in _shape(grid)]
         if self.size % self.cells or not sides or not 1 <= min(sides) <= max(sides) <= self.cells:
             raise FovealError(

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from PIL import Image, ImageOps
 
 from foveal.embedding.media import OnError, Origin
 from foveal.errors import FovealError
@@ -140,6 +141,8 @@ class Gate:
                 return replace(sv.Detections.empty(), data={"class_name": np.empty(0, str)})
             if n_regions == 1:
                 return detector(image)
+            if isinstance(image, Image.Image):
+                image = ImageOps.exif_transpose(image)  # Regions are in the upright image.
             found = sv.Detections.merge(
                 [_moved(detector(_crop(image, region)), region[:2], estimates.size) for region in regions]
             )
@@ -153,7 +156,7 @@ class Gate:
 
 def _crop(image: Any, region: np.ndarray) -> Any:
     left, top, right, bottom = region.tolist()
-    if hasattr(image, "crop"):
+    if isinstance(image, Image.Image):
         return image.crop((left, top, right, bottom))
     if not hasattr(image, "shape"):
         raise FovealError(

@@ -1,0 +1,65 @@
+import numpy as np
+import pytest
+
+from foveal.context.folds import assign_folds, effective_count, find_groups, threshold
+
+
+def unrelated(rng, n):
+    return rng.normal(size=(n, 50)) / np.sqrt(50)
+
+
+def same_partition(one, other):
+    return len(set(zip(one, other, strict=True))) == len(set(one)) == len(set(other))
+
+
+@pytest.mark.parametrize(("n_cameras", "n_frames"), [(30, 300), (3, 300), (100, 4000)])
+def test_near_copies_are_grouped_in_any_order(rng, n_cameras, n_frames):
+    cameras = rng.integers(n_cameras, size=n_frames)
+    vectors = unrelated(rng, n_cameras)[cameras] + 0.1 * unrelated(rng, n_frames)
+    assert same_partition(find_groups(vectors, [None] * n_frames), cameras)
+
+
+def test_names_join_scenes_and_a_single_name_counts_as_none(rng):
+    vectors = unrelated(rng, 6)
+    assert find_groups(vectors, ["a", "b", "a", None, None, "b"]).tolist() == [0, 1, 0, 2, 3, 1]
+    assert find_groups(vectors, ["a"] * 6).tolist() == list(range(6))
+
+
+def test_one_long_drive_is_cut_into_a_few_stretches(rng):
+    groups = find_groups(np.cumsum(0.2 * unrelated(rng, 600), axis=0), ["drive"] * 600)
+    assert (np.diff(groups) >= 0).all() and 10 <= groups.max() + 1 <= 20
+
+
+def test_folds_keep_groups_whole_and_share_out_a_rare_class(rng):
+    groups = np.arange(400) // 4
+    present = np.column_stack([rng.random(400) < 0.5, groups < 4])
+    folds = assign_folds(groups, present, 4)
+    assert len(set(zip(groups, folds, strict=True))) == 100
+    assert np.bincount(folds[present[:, 1]]).tolist() == [4] * 4
+    assert np.ptp(np.bincount(folds)) <= 16
+    assert set(assign_folds(groups % 2, present, 4)) == {0, 1}
+
+
+def test_copies_are_worth_one_score(rng):
+    scores = rng.random(50)
+    assert effective_count(scores, np.arange(50)) == 50
+    assert effective_count(scores.repeat(20), np.arange(50).repeat(20)) == pytest.approx(50, abs=1)
+    assert effective_count(rng.random(1000), np.arange(50).repeat(20)) > 600
+
+
+@pytest.mark.parametrize(
+    ("n", "copies", "recall"), [(19, 1, 0.95), (100, 1, 0.9), (150, 1, 0.99), (30, 25, 0.95)]
+)
+def test_thresholds_keep_the_recall_on_average(rng, n, copies, recall):
+    """Scores are uniform, so the recall of a threshold is known exactly."""
+    groups = np.arange(n).repeat(copies)
+    found = [
+        threshold(rng.random(n)[groups] + 1e-6 * rng.random(len(groups)), groups, recall) for _ in range(500)
+    ]
+    assert recall - 0.006 < 1 - np.mean(found) < recall + 0.025
+
+
+def test_too_few_scores_give_no_threshold(rng):
+    assert threshold(rng.random(18), np.arange(18), 0.95) == -np.inf
+    assert threshold(rng.random(500), np.zeros(500, int), 0.5) == -np.inf
+    assert threshold(np.zeros(0), np.zeros(0, int), 0.5) == -np.inf
