@@ -56,16 +56,16 @@ def tuned_ensemble(n_corrections: int = 3) -> Pipeline:
     ensemble = LocalSubspaceClassifier(
         n_clusters=(1, 2),
         energy=None,
-        n_components=35,
-        n_query_components=5,
+        n_components=40,
+        n_query_components=6,
         n_nested=1,
         n_angles="all",
         n_corrections=n_corrections,
         alpha=1,
-        beta=1,
+        beta=0.3,
         margin=0.15,
     )
-    return make_pipeline(Whitening(), ensemble)
+    return make_pipeline(Whitening(n_components=30, strength=0.7), ensemble)
 
 
 def methods() -> dict[str, Any]:

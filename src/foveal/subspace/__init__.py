@@ -21,6 +21,7 @@ COMPONENTS = (
     MutualSubspaceClassifier,
     OrthogonalMutualSubspaceClassifier,
     PerView,
+    SubspaceClassifier,
     Whitening,
 )
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveal.numerics.linalg import numerical_rank, principal_axes, spectrum, unit_rows
+from foveal.numerics.linalg import RANK_TOLERANCE, numerical_rank, spectrum, unit_rows
 from foveal.subspace.engine import Bases
 from foveal.subspace.sets import by_length
 
@@ -82,7 +82,10 @@ def leading_bases(sets: Sequence[np.ndarray], truncation: Truncation) -> tuple[B
 
 def reorthonormalised(bases: Bases) -> Bases:
     """Orthonormal bases of the same spans. One that has vanished becomes zero, and matches nothing."""
-    spans = [
-        principal_axes(basis)[0] if np.abs(basis).max() > 1e-5 else 0 * basis[:1] for basis in bases.split()
-    ]
-    return Bases.join(spans)
+    stack = np.zeros((len(bases.dims), bases.dims.max(), bases.vectors.shape[1]))
+    stack[np.arange(stack.shape[1]) < bases.dims[:, None]] = bases.vectors
+    energies, mixtures = spectrum(stack @ stack.mT)
+    kept = energies > RANK_TOLERANCE * np.maximum(energies[:, :1], 1)
+    axes = mixtures / np.sqrt(np.where(kept, energies, np.inf))[..., None] @ stack
+    kept[:, 0] = True
+    return Bases(axes[kept].astype(np.float32), kept.sum(axis=1))

@@ -9,6 +9,11 @@ from foveal.numerics.lanes import WIDTH
 from foveal.subspace.cosines import sum_of_largest
 
 
+def _depths(dims: np.ndarray) -> np.ndarray:
+    """Each vector's place in its own basis."""
+    return np.arange(dims.sum()) - np.repeat(np.cumsum(dims) - dims, dims)
+
+
 class Bases(NamedTuple):
     """Subspaces, one after another: each takes the next `dims[i]` rows of `vectors`."""
 
@@ -18,6 +23,10 @@ class Bases(NamedTuple):
     @classmethod
     def join(cls, bases: Sequence[np.ndarray]) -> "Bases":
         return cls(np.concatenate(bases, dtype=np.float32), np.array([len(basis) for basis in bases]))
+
+    def first(self, n: int) -> "Bases":
+        """The first `n` vectors of each basis, or all that it has."""
+        return Bases(self.vectors[_depths(self.dims) < n], np.minimum(self.dims, n))
 
     def split(self) -> list[np.ndarray]:
         return np.split(self.vectors, np.cumsum(self.dims)[:-1])
@@ -39,8 +48,7 @@ class Layout:
         self._starts = np.cumsum([0, *(self._widths * groups.max(axis=1))])
         self.n_columns = int(self._starts[-1])
         group, lane = np.divmod(np.repeat(self.lanes, dims), WIDTH)
-        depth = np.arange(dims.sum()) - np.repeat(np.cumsum(dims) - dims, dims)
-        self.columns = self._starts[group] + depth * self._widths[group] + lane
+        self.columns = self._starts[group] + _depths(dims) * self._widths[group] + lane
 
     def blank_products(self, n_rows: int) -> np.ndarray:
         """Room for query vectors' products, with zeros behind it for the kernel's last lanes to read."""

@@ -42,9 +42,11 @@ class KernelMutualSubspaceClassifier(SetClassifier):
         """The settings of Wu and Fukui's comparison."""
         return cls(**overrides)
 
-    def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
+    def _check_settings(self) -> None:
+        super()._check_settings()
         require_between("gamma", self.gamma, 1e-6, 1e6)
 
+    def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
         def solve(views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             views = unit_rows(views.astype(np.float64))
             return views, coefficients(rbf_kernel(views, views, self.gamma), Truncation(self.n_components))[0]

@@ -5,6 +5,7 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from sklearn.utils import check_random_state
 
 from foveal.errors import FovealError
 from foveal.numerics.estimator import require_between, require_count
@@ -80,8 +81,6 @@ class LocalSubspaceClassifier(SetClassifier):
         return np.atleast_1d(self.n_clusters).tolist()
 
     def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
-        from sklearn.utils import check_random_state
-
         seed = check_random_state(self.random_state).randint(2**31)
         truncation = Truncation(self.n_components, self.energy, self.softness)
         correction = Correction(self.n_corrections, self.alpha, self.beta, self.margin)
@@ -131,6 +130,8 @@ class LocalSubspaceClassifier(SetClassifier):
             raise FovealError("n_clusters is empty. Give one or more numbers of clusters, such as (2, 3).")
         for k in self._ks:
             require_count("n_clusters", k)
+        if not isinstance(self.random_state, np.random.RandomState | None):
+            require_count("random_state", self.random_state, least=0)
         require_count("n_nested", self.n_nested)
         require_count("n_corrections", self.n_corrections, least=0)
         require_between("margin", self.margin, 0, 1)

@@ -3,6 +3,10 @@
 With `G` the sum of the classes' projection matrices, the constrained method removes the leading
 eigenvectors of `G`, which the classes share, and keeps the generalised difference subspace. The
 orthogonal method applies `G^(−½)`, which pulls the class subspaces as far apart as they can go.
+
+Two subspaces meet, and score 1, wherever their dimensions add up to more than the space has. With few
+classes or few views the mapped space is that small, so fewer directions are removed, and queries keep
+at most half the dimensions that a class leaves free.
 """
 
 from abc import abstractmethod
@@ -19,29 +23,33 @@ from foveal.subspace.kernel import KernelMutualSubspaceClassifier
 from foveal.subspace.mutual import MutualSubspaceClassifier
 
 
-def _difference_subspace(vectors: np.ndarray, n_shared: int) -> np.ndarray:
-    require_count("n_shared", n_shared, least=0)
-    axes, _ = principal_axes(vectors)
-    return axes[min(n_shared, len(axes) - 1) :]
+def _difference_subspace(bases: Bases, n_shared: int) -> np.ndarray:
+    axes, _ = principal_axes(bases.vectors)
+    spare = len(axes) - np.sort(bases.dims)[-2:].sum()
+    return axes[np.clip(spare, 0, n_shared) :]
 
 
 def _mapped(bases: Bases, projection: np.ndarray) -> Bases:
     return reorthonormalised(Bases(bases.vectors @ projection.T, bases.dims))
 
 
+def _mapped_queries(queries: Bases, projection: np.ndarray, bases: Bases) -> Bases:
+    return _mapped(queries.first(max((len(projection) - bases.dims.max()) // 2, 1)), projection)
+
+
 class _Projected(MutualSubspaceClassifier):
     @abstractmethod
-    def _projection(self, vectors: np.ndarray) -> np.ndarray:
-        """The map, from the basis vectors of all groups."""
+    def _projection(self, bases: Bases) -> np.ndarray:
+        """The map, from the subspaces of all groups."""
 
     def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
         super()._learn(groups, owners)
         with serial_blas():
-            self.projection_ = self._projection(self.bases_.vectors).astype(np.float32)
+            self.projection_ = self._projection(self.bases_).astype(np.float32)
             self.bases_ = _mapped(self.bases_, self.projection_)
 
     def _query_bases(self, sets: list[np.ndarray]) -> Bases:
-        return _mapped(super()._query_bases(sets), self.projection_)
+        return _mapped_queries(super()._query_bases(sets), self.projection_, self.bases_)
 
 
 class ConstrainedMutualSubspaceClassifier(_Projected):
@@ -58,8 +66,12 @@ class ConstrainedMutualSubspaceClassifier(_Projected):
         super().__init__(n_components, n_query_components, n_angles, pool)
         self.n_shared = n_shared
 
-    def _projection(self, vectors: np.ndarray) -> np.ndarray:
-        return _difference_subspace(vectors, self.n_shared)
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        require_count("n_shared", self.n_shared, least=0)
+
+    def _projection(self, bases: Bases) -> np.ndarray:
+        return _difference_subspace(bases, self.n_shared)
 
 
 class OrthogonalMutualSubspaceClassifier(_Projected):
@@ -80,9 +92,12 @@ class OrthogonalMutualSubspaceClassifier(_Projected):
         super().__init__(n_components, n_query_components, n_angles, pool)
         self.floor = floor
 
-    def _projection(self, vectors: np.ndarray) -> np.ndarray:
+    def _check_settings(self) -> None:
+        super()._check_settings()
         require_between("floor", self.floor, 0, 1e6)
-        axes, energies = principal_axes(vectors)
+
+    def _projection(self, bases: Bases) -> np.ndarray:
+        axes, energies = principal_axes(bases.vectors)
         return axes / np.sqrt(energies + self.floor)[:, None]
 
 
@@ -101,6 +116,10 @@ class KernelConstrainedMutualSubspaceClassifier(KernelMutualSubspaceClassifier):
         super().__init__(n_components, n_query_components, n_angles, pool, gamma)
         self.n_shared = n_shared
 
+    def _check_settings(self) -> None:
+        super()._check_settings()
+        require_count("n_shared", self.n_shared, least=0)
+
     def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
         super()._learn(groups, owners)
         with serial_blas():  # BLAS's threads only wait for each other in decompositions this small.
@@ -113,14 +132,15 @@ class KernelConstrainedMutualSubspaceClassifier(KernelMutualSubspaceClassifier):
         rank = int(numerical_rank(energies))
         # This takes a vector's products with all basis vectors to its coordinates in their span.
         coordinates = axes[:rank] / np.sqrt(energies[:rank])[:, None]
-        projection = _difference_subspace(gram @ coordinates.T, self.n_shared) @ coordinates
+        dims = np.array([len(mixture) for mixture in self.mixtures_])
+        projection = _difference_subspace(Bases(gram @ coordinates.T, dims), self.n_shared) @ coordinates
         self.projection_ = projection.astype(np.float32)
-        self.bases_ = _mapped(Bases(gram, np.array([len(mixture) for mixture in self.mixtures_])), projection)
+        self.bases_ = _mapped(Bases(gram, dims), projection)
 
     @cached_property
     def _engine(self) -> Dictionary:
         return Dictionary(self.bases_)
 
     def _compare(self, sets: list[np.ndarray]) -> np.ndarray:
-        queries = _mapped(self._query_products(sets), self.projection_)
+        queries = _mapped_queries(self._query_products(sets), self.projection_, self.bases_)
         return self._engine.means(self._engine.products(queries.vectors), queries.dims, self._n_angles)
