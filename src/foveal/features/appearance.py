@@ -59,7 +59,9 @@ class Appearance(Features):
     handedness: the weight of a coarse signed difference, which still tells a left glove from a right one.
     """
 
-    def __init__(self, size: int = 64, grid: int = 6, color_weight: float = 0.3, handedness: float = 0.3) -> None:
+    def __init__(
+        self, size: int = 64, grid: int = 6, color_weight: float = 0.3, handedness: float = 0.3
+    ) -> None:
         self.size = size
         self.grid = grid
         self.color_weight = color_weight
@@ -69,7 +71,9 @@ class Appearance(Features):
         require_count("size", self.size)
         require_count("grid", self.grid)
         if self.size % _CELLS or self.grid % 2 or self.grid > _CELLS:
-            raise FovealError(f"size ({self.size}) must be a multiple of 16, and grid ({self.grid}) even, up to 16.")
+            raise FovealError(
+                f"size ({self.size}) must be a multiple of 16, and grid ({self.grid}) even, up to 16."
+            )
         for name in ("color_weight", "handedness"):
             require_between(name, getattr(self, name), 0, 100)
         parts = [self._describe(chunk) for chunk in chunks(images, 16)]
@@ -79,14 +83,20 @@ class Appearance(Features):
         stack = planes(squares(images, self.size), 3)
         energy = gabor_energy(stack, _FILTER_SIZES, _ORIENTATIONS, _CELLS)
         edges = np.sqrt(np.einsum("np...,np...->n...", energy, energy))
-        averaging = np.repeat(np.eye(_CELLS, dtype=np.float32), self.size // _CELLS, axis=0) * _CELLS / self.size
+        averaging = (
+            np.repeat(np.eye(_CELLS, dtype=np.float32), self.size // _CELLS, axis=0) * _CELLS / self.size
+        )
         parts = []
         for maps in (
             _compress(_pool(edges, self.grid)),
-            _compress(_pool(energy[:, 1:].mean(axis=3), self.grid)).reshape(len(stack), -1, self.grid, self.grid),
+            _compress(_pool(energy[:, 1:].mean(axis=3), self.grid)).reshape(
+                len(stack), -1, self.grid, self.grid
+            ),
             _pool(averaging.T @ stack @ averaging, self.grid) * np.float32(self.color_weight),
         ):
             left, mirrored = _halves(maps)
             parts += [left + mirrored, np.abs(left - mirrored)]
-        parts.append(np.subtract(*_halves(_compress(_pool(edges, _HANDED_GRID)))) * np.float32(self.handedness))
+        parts.append(
+            np.subtract(*_halves(_compress(_pool(edges, _HANDED_GRID)))) * np.float32(self.handedness)
+        )
         return np.hstack([part.reshape(len(stack), -1) for part in parts])

@@ -32,10 +32,18 @@ class _Network(NamedTuple):
 def _load(name: str) -> _Network:
     torch = import_extra("torch", "backbone", "Backbone")
     transformers = import_extra("transformers", "backbone", "Backbone")
+    bars = transformers.utils.logging
+    shown = bars.is_progress_bar_enabled()
+    bars.disable_progress_bar()
     try:
         module = transformers.AutoModel.from_pretrained(name, use_safetensors=True, trust_remote_code=False)
     except (OSError, ValueError) as error:
-        raise FovealError(f"Cannot load the backbone {name!r}. Give a hub name or a folder. {error}") from error
+        raise FovealError(
+            f"Cannot load the backbone {name!r}. Give a hub name or a folder. {error}"
+        ) from error
+    finally:
+        if shown:
+            bars.enable_progress_bar()
     module = getattr(module, "vision_model", module).float().eval()
     if module.main_input_name != "pixel_values":
         raise FovealError(f"The backbone {name!r} is not a vision model.")
@@ -46,7 +54,9 @@ def _load(name: str) -> _Network:
     mean, deviation = (255 * np.array(settings[key], np.float32) for key in _IMAGENET)
     # Values without their names, which transformers changes between versions.
     parts = [mean, deviation, *(tensor.detach().contiguous().numpy() for tensor in module.parameters())]
-    digest = hashlib.sha256(b"".join(sorted(hashlib.sha256(part).digest() for part in parts))).hexdigest()
+    digest = hashlib.sha256(
+        b"".join(sorted(hashlib.sha256(part.data).digest() for part in parts))
+    ).hexdigest()
     device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     return _Network(module.to(device), mean, deviation, digest)
 
@@ -59,7 +69,9 @@ class Backbone(Features):
     weights: the SHA-256 that the weights must have. Training records it, so a saved model refuses others.
     """
 
-    def __init__(self, model: str = "facebook/dinov2-small", size: int = 126, weights: str | None = None) -> None:
+    def __init__(
+        self, model: str = "facebook/dinov2-small", size: int = 126, weights: str | None = None
+    ) -> None:
         self.model = model
         self.size = size
         self.weights = weights
@@ -77,8 +89,8 @@ class Backbone(Features):
             network = _load(str(self.model))
         if self.weights not in (None, network.digest):
             raise FovealError(
-                f"The weights of {self.model!r} (SHA-256 {network.digest[:12]}…) are not those that this model "
-                f"was trained with ({str(self.weights)[:12]}…). Restore those weights, or train again."
+                f"The weights of {self.model!r} (SHA-256 {network.digest[:12]}…) are not those that "
+                f"this model was trained with ({str(self.weights)[:12]}…). Restore those weights, or train again."
             )
         return network
 
@@ -90,6 +102,8 @@ class Backbone(Features):
         any_size = {name: True for name in ["interpolate_pos_encoding"] if name in accepted}
         with _turn, torch.inference_mode():
             hidden = module(pixel_values=pixels.to(module.device), **any_size).last_hidden_state
-            # A convolutional map is averaged. Of tokens, the first sums up the image and the rest its patches.
-            parts = [hidden.mean(dim=(2, 3))] if hidden.ndim == 4 else [hidden[:, 0], hidden[:, 1:].mean(dim=1)]
+            # A convolutional map is averaged. The first token sums up the image, the rest its patches.
+            parts = (
+                [hidden.mean(dim=(2, 3))] if hidden.ndim == 4 else [hidden[:, 0], hidden[:, 1:].mean(dim=1)]
+            )
             return torch.cat(parts, dim=1).cpu().numpy()

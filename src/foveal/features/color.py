@@ -7,7 +7,7 @@ _OPPONENTS = np.array([[0.299, 0.587, 0.114], [1, -1, 0], [0.5, 0.5, -1]], np.fl
 
 
 def planes(stack: np.ndarray, n_planes: int) -> np.ndarray:
-    """Levels `(n, h, w, 1 or 3)` to float32 `(n, n_planes, h, w)`: brightness in [0, 1], colours in [−1, 1]."""
+    """Levels `(n, h, w, 1 or 3)` to float32 `(n, n_planes, h, w)`: grey in [0, 1], colours in [−1, 1]."""
     n, height, width, channels = stack.shape
     values = stack.reshape(n, -1, channels).astype(np.float32).transpose(0, 2, 1)
     if channels == 1:

@@ -76,7 +76,9 @@ def _filter(
                 radius = radii[s]
                 corner = (margin - radius) * len(mirror) + margin + strip
                 for y in range(size + 2 * radius):
-                    store(scratch, y * WIDTH, _smooth(padded, corner + y * len(mirror), 1, envelopes, s, radius))
+                    store(
+                        scratch, y * WIDTH, _smooth(padded, corner + y * len(mirror), 1, envelopes, s, radius)
+                    )
                 for y in range(size):
                     blurred = _smooth(scratch, (y + radius) * WIDTH, WIDTH, envelopes, s, radius)
                     store(scratch, smooth + y * WIDTH, blurred)

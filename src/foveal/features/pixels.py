@@ -11,7 +11,7 @@ from foveal.numerics.estimator import require_count
 
 
 class Pixels(Features):
-    """The image scaled to `size` × `size`, row by row: grey in [0, 1], or with `color` three opponent planes."""
+    """The image at `size` × `size`, row by row: grey in [0, 1], or with `color` three opponent planes."""
 
     def __init__(self, size: int = 16, color: bool = False) -> None:
         self.size = size

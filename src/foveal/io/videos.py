@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
@@ -21,6 +21,8 @@ from foveal.io.images import ImageLike, Picture, check_pixels, read_image
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
     from av.container import InputContainer
+
+Keep = Callable[[Picture], Any]
 
 # No playlists: whatever its name, such a file would make FFmpeg open other files or addresses.
 _DEMUXERS = "mov,matroska,avi,asf,flv,ogg,mxf,mpeg,mpegts,mpegvideo,m4v,h264,hevc,gif"
@@ -74,8 +76,18 @@ def read_frames(
             raise FovealError("it has no frames. Replace or remove it.")
 
 
-def sample_frames(path: PathLike, n: int, *, at_least: int | None = None, threads: int = 0) -> list[Picture]:
-    """`n` frames spread evenly from the first to the last, or all of them if there are no more."""
+def sample_frames(
+    path: PathLike,
+    n: int,
+    *,
+    at_least: int | None = None,
+    threads: int = 0,
+    keep: Keep = lambda picture: picture,
+) -> list[Any]:
+    """`n` frames spread evenly from the first to the last, or all of them if there are no more.
+
+    `keep` turns each picture at once into what is returned of it, so that large ones need not be held.
+    """
     if n < 1:
         raise FovealError(f"At least one frame must be sampled, not {n}.")
     # Counting packets costs little next to decoding, and the count in the header may be missing or wrong.
@@ -83,13 +95,13 @@ def sample_frames(path: PathLike, n: int, *, at_least: int | None = None, thread
         packets = (p for p in _packets(container, stream) if p.size and not p.is_discard)
         is_key = np.fromiter((packet.is_keyframe for packet in packets), bool)
     keys = _keyframes_near(_spread(len(is_key), n), is_key)
-    if keys and len(pictures := _read_keyframes(path, keys, at_least)) == len(keys):
+    if keys and len(pictures := _read_keyframes(path, keys, at_least, keep)) == len(keys):
         return pictures
-    pictures, count = _read_spread(path, n, len(is_key), at_least, threads)
+    pictures, count = _read_spread(path, n, len(is_key), at_least, threads, keep)
     if count == 0:
         raise UnreadableFile(path, "it has no frames. Replace or remove it.")
     # A packet may hold no frame, or half of one.
-    return pictures if count == len(is_key) else _read_spread(path, n, count, at_least, threads)[0]
+    return pictures if count == len(is_key) else _read_spread(path, n, count, at_least, threads, keep)[0]
 
 
 def write_video(path: PathLike, frames: Iterable[ImageLike], fps: float = _DEFAULT_RATE) -> None:
@@ -176,8 +188,8 @@ def _spread(count: int, n: int) -> np.ndarray:
 
 
 def _read_spread(
-    path: PathLike, n: int, count: int, at_least: int | None, threads: int
-) -> tuple[list[Picture], int]:
+    path: PathLike, n: int, count: int, at_least: int | None, threads: int, keep: Keep
+) -> tuple[list[Any], int]:
     """The sample of a video of `count` frames, and the number that it really has."""
     wanted = set(_spread(count, n).tolist())
     convert = FrameConverter(at_least)
@@ -185,7 +197,7 @@ def _read_spread(
     with _open(path, threads) as (container, stream):
         for frame in _decode(_packets(container, stream)):
             if seen in wanted:
-                pictures.append(convert(frame))
+                pictures.append(keep(convert(frame)))
             seen += 1
     return pictures, seen
 
@@ -200,14 +212,14 @@ def _keyframes_near(wanted: np.ndarray, is_key: np.ndarray) -> set[int]:
     return set(nearest.tolist()) if close and len(set(nearest)) == len(wanted) else set()
 
 
-def _read_keyframes(path: PathLike, keys: set[int], at_least: int | None) -> list[Picture]:
+def _read_keyframes(path: PathLike, keys: set[int], at_least: int | None, keep: Keep) -> list[Any]:
     convert = FrameConverter(at_least)
-    pictures: list[Picture] = []
+    pictures: list[Any] = []
     with _open(path, 1) as (container, stream):
         decoder = stream.codec_context
         packets = (p for p in _packets(container, stream) if p.size and not p.is_discard)
         for index, packet in enumerate(packets):
             if index in keys:
-                pictures += map(convert, decoder.decode(packet) + decoder.decode(None))
+                pictures += (keep(convert(frame)) for frame in decoder.decode(packet) + decoder.decode(None))
                 decoder.flush_buffers()
     return pictures

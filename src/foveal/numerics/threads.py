@@ -5,8 +5,8 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager
-from functools import cache, partial
+from contextlib import contextmanager, nullcontext
+from functools import cache
 from itertools import chain, islice
 from typing import Any, TypeVar
 
@@ -17,6 +17,8 @@ from foveal.errors import FovealError
 T = TypeVar("T")
 R = TypeVar("R")
 
+_local = threading.local()
+
 
 @cache
 def _blas() -> ThreadpoolController:
@@ -26,14 +28,20 @@ def _blas() -> ThreadpoolController:
 
 
 def n_threads(n_jobs: int | None = None) -> int:
-    """Resolve `n_jobs`. `None` means as many as BLAS may use, which `OMP_NUM_THREADS` and threadpoolctl set."""
+    """`None` means as many threads as BLAS may use, which `OMP_NUM_THREADS` and threadpoolctl set."""
     if n_jobs is not None and (not isinstance(n_jobs, int) or n_jobs == 0):
         raise FovealError(f"n_jobs must be None, a number of threads, or -1 for all cores; got {n_jobs!r}.")
     if n_jobs is not None and n_jobs > 0:
         return n_jobs
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     if n_jobs is None:
-        return min([cores, *(library.num_threads for library in _blas().lib_controllers)])
+        return min(
+            [
+                getattr(_local, "limit", cores),
+                cores,
+                *(library.num_threads for library in _blas().lib_controllers),
+            ]
+        )
     return max(1, cores + 1 + n_jobs)
 
 
@@ -63,6 +71,20 @@ class _SerialBlas:
 serial_blas = _SerialBlas()
 
 
+@contextmanager
+def limited(n_jobs: int | None) -> Iterator[None]:
+    """Limit the threads of the estimators that this thread calls, which have no `n_jobs` of their own."""
+    if n_jobs is None or hasattr(_local, "limit"):
+        yield
+        return
+    _local.limit = n_threads(n_jobs)
+    try:
+        with serial_blas() if _local.limit == 1 else nullcontext():
+            yield
+    finally:
+        del _local.limit
+
+
 def bounded_map(submit: Callable[[T], Future[R]], items: Iterable[T], depth: int) -> Iterator[R]:
     """Yield the result of each submitted item, in order, with at most `depth` items under way."""
     pending: deque[Future[R]] = deque()
@@ -90,7 +112,9 @@ def thread_map(function: Callable[[T], R], items: Iterable[T], n_jobs: int | Non
             yield result
     else:
         with serial_blas(), ThreadPoolExecutor(threads, "foveal") as executor:
-            yield from bounded_map(partial(executor.submit, function), chain(head, items), 2 * threads + 2)
+            yield from bounded_map(
+                lambda item: executor.submit(function, item), chain(head, items), 2 * threads + 2
+            )
 
 
 def chunks(items: Iterable[T], size: int) -> Iterator[list[T]]:

@@ -1,0 +1,148 @@
+"""Where the object is in each view of a set, judged from what the set itself shows.
+
+The rim of the picture decides. If it has one colour, that colour is the backdrop. If it stays the same
+from view to view, the camera is still, and each pixel's most repeated value is the background. If
+neither holds, nothing is claimed.
+"""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from foveal.features.resize import Box, resize
+from foveal.features.silhouettes import GRID, silhouettes
+from foveal.numerics.sampling import evenly
+
+_RIM = np.flatnonzero(np.pad(np.zeros((GRID - 4, GRID - 4), bool), 2, constant_values=True))
+_CORNERS = np.array([0, GRID - 1, GRID * (GRID - 1), GRID * GRID - 1])
+_N_REFERENCES = 12
+# Pairs of a difference in levels and the share of the rim within it: noise must be borne out by more of it.
+_PLAIN = ((1, 0.6), (5, 0.9))
+_STILL = ((2, 0.75), (4, 0.92), (8, 0.98))
+_WHOLE: Box = (0, 0, 1, 1)
+
+
+class Outline(NamedTuple):
+    """A `GRID` × `GRID` mask over `window`, and the object's `box`. Both are xyxy shares of the image."""
+
+    mask: np.ndarray
+    window: Box
+    box: Box
+
+
+class Foreground(NamedTuple):
+    """Each view's outline, if it shows an object. They are `doubtful` when the object has hardly moved."""
+
+    outlines: list[Outline | None]
+    doubtful: bool
+
+
+def find_foreground(views: Sequence[np.ndarray], empty: np.ndarray | None = None) -> Foreground | None:
+    """The object in uint8 views, or None if the set does not tell. `empty` is the scene without it."""
+    found = _search(views, empty, _WHOLE)
+    if found is None or not any(found.outlines):
+        return found
+    boxes = np.array([outline.box for outline in found.outlines if outline])
+    low, high = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
+    room = 0.1 * (high - low) + 2 / GRID
+    (x0, y0), (x1, y1) = np.maximum(low - room, 0).tolist(), np.minimum(high + room, 1).tolist()
+    # A small object gets a second look, with the whole grid to itself.
+    closer = _search(views, empty, (x0, y0, x1, y1)) if (x1 - x0) * (y1 - y0) < 0.4 else None
+    return closer if closer and any(closer.outlines) else found
+
+
+def in_pixels(box: Box, pixels: np.ndarray) -> Box:
+    height, width = pixels.shape[:2]
+    return box[0] * width, box[1] * height, box[2] * width, box[3] * height
+
+
+def _search(views: Sequence[np.ndarray], empty: np.ndarray | None, window: Box) -> Foreground | None:
+    small = _thumbnails(views if empty is None else [*views, empty], window)
+    changed = None if empty is None else _against_scene(small[:-1], small[-1])
+    small = small[: len(views)]
+    scene_is_known = changed is not None
+    if changed is None:
+        changed = _against_backdrop(small)
+    by_motion = changed is None and len(views) > 1
+    if by_motion:
+        changed = _against_scene(small, None)
+    if changed is None:
+        return None
+    masks, boxes = silhouettes(changed.reshape(-1, GRID, GRID), 0.9 if by_motion else 0.0)
+    sides = boxes[:, 2:] - boxes[:, :2]
+    areas = masks.sum(axis=(1, 2), dtype=np.uint16)
+    shown = (areas >= np.maximum(0.12 * sides.prod(axis=1), 8)) & (sides.max(axis=1) >= 5)  # Not a flicker.
+    if shown.mean() < (0.5 if by_motion else 0.1) and not scene_is_known:
+        return None
+    x0, y0, x1, y1 = window
+    boxes = boxes / GRID * (x1 - x0, y1 - y0, x1 - x0, y1 - y0) + (x0, y0, x0, y0)
+    parts = zip(masks, boxes.tolist(), shown, strict=True)
+    outlines = [Outline(mask, window, tuple(box)) if seen else None for mask, box, seen in parts]
+    return Foreground(outlines, by_motion and _hardly_moves(small, masks.any(axis=0).ravel()))
+
+
+def _hardly_moves(small: np.ndarray, region: np.ndarray) -> bool:
+    """Whether the views differ little more than one of them differs from itself, three cells along."""
+    middle = small[len(small) // 2]
+    shifted = _difference(middle, np.roll(middle, 3 * (GRID + 1), axis=1))
+    return bool(_difference(small.max(axis=0), small.min(axis=0))[region].sum() < 1.2 * shifted[region].sum())
+
+
+def _thumbnails(views: Sequence[np.ndarray], window: Box) -> np.ndarray:
+    """`(views, channels, pixels)`."""
+    small = np.empty((len(views), 3 if any(view.ndim == 3 for view in views) else 1, GRID * GRID), np.uint8)
+    for planes, view in zip(small, views, strict=True):
+        planes[...] = resize(view, GRID, GRID, in_pixels(window, view)).reshape(GRID * GRID, -1).T
+    return small
+
+
+def _difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return (np.maximum(a, b) - np.minimum(a, b)).max(axis=-2)
+
+
+def _middle(values: np.ndarray, axis: int) -> np.ndarray:
+    return np.sort(values, axis, kind="stable").take([values.shape[axis] // 2], axis)
+
+
+def _noise(rim_differences: np.ndarray, tests: Sequence[tuple[int, float]]) -> int | None:
+    """The least difference that most views keep enough of their rim within."""
+    for levels, share in tests:
+        if ((rim_differences <= levels).mean(axis=1) >= share).mean() >= 0.7:
+            return levels
+    return None
+
+
+def _against_backdrop(small: np.ndarray) -> np.ndarray | None:
+    rim = small[:, :, _RIM]
+    colour = _middle(rim, axis=2)
+    noise = _noise(_difference(rim, colour), _PLAIN)
+    # An even sky fills much of a rim too, but not all four corners.
+    if noise is None or (_difference(small[:, :, _CORNERS], colour) <= noise + 2).mean() < 0.85:
+        return None
+    return _difference(small, colour) > 2 * noise + 6
+
+
+def _against_scene(small: np.ndarray, empty: np.ndarray | None) -> np.ndarray | None:
+    rim = small[:, :, _RIM]
+    usual = _middle(rim, axis=0) if empty is None else empty[None, :, _RIM]
+    if (noise := _noise(differences := _difference(rim, usual), _STILL)) is None:
+        gains = _middle((usual + np.float32(1)) / (rim + np.float32(1)), axis=2)  # Automatic exposure drifts.
+        if (noise := _noise(differences := _difference(_scaled(rim, gains), usual), _STILL)) is None:
+            return None
+        small = _scaled(small, gains)
+    if empty is None:
+        references = small[evenly(len(small), _N_REFERENCES)]
+        votes = (_difference(references[:, None], references) <= noise).sum(axis=1, dtype=np.uint8)
+        scene = np.take_along_axis(references, votes.argmax(axis=0)[None, None], axis=0)
+        changed = (_difference(small, scene) > 2 * noise + 1) | (
+            votes.max(axis=0) < max(2, len(references) / 4)
+        )
+    else:
+        changed = _difference(small, empty) > 2 * noise + 6
+    changed[(differences <= 2 * noise + 1).mean(axis=1) < 0.6] = False  # The camera was bumped.
+    return changed
+
+
+def _scaled(levels: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    return np.minimum(levels * gains + np.float32(0.5), 255).astype(np.uint8)

@@ -1,0 +1,168 @@
+"""One trained classifier with its calibration."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from foveal.numerics.sampling import evenly
+from foveal.numerics.threads import thread_map
+from foveal.objects.rejection import Calibration, Trials
+from foveal.objects.specimens import N_FOLDS, Specimen
+
+_FIT_VIEWS = 8
+_QUERY_LENGTHS = (1, 4, 10)
+_N_TRIALS = 480
+_BLOCK = 64  # Trials compare with this many classes at most, which keeps training linear.
+
+
+class Verdicts(NamedTuple):
+    scores: np.ndarray  # (queries, classes)
+    ratios: np.ndarray
+    known: np.ndarray
+    confidence: np.ndarray
+
+
+@dataclass(frozen=True)
+class Gallery:
+    """`framings` names the vectors of each specimen that it learns from. Classes are their positions."""
+
+    framings: tuple[str, ...]
+    classifier: Any
+    calibration: Calibration
+
+    @classmethod
+    def fit(cls, template: Any, specimens: Sequence[Specimen], framings: tuple[str, ...]) -> "Gallery":
+        n_views = sum(len(specimen.sets) for specimen in specimens)
+        n_folds = N_FOLDS if n_views <= 3000 else 2 if n_views <= 10_000 else 1
+
+        def work(fold: int | None) -> Any:
+            if fold is None:
+                return clone(template).fit(*_training_sets(specimens, framings))
+            return _try_out(template, specimens, framings, fold, n_folds)
+
+        classifier, *folds = thread_map(work, [None, *range(n_folds)])
+        single_set = np.array([specimen.n_sets == 1 for specimen in specimens])
+        return cls(framings, classifier, Calibration.of(_joined(folds), single_set))
+
+    def updated(self, specimens: Sequence[Specimen], index: int) -> "Gallery":
+        """The gallery after class `index` was added or grew. The whitening stays as it is."""
+        steps, last = _parts(self.classifier)
+        specimen = specimens[index]
+        folds = [_try_out(last, [specimen], self.framings, fold, N_FOLDS, steps) for fold in range(N_FOLDS)]
+        level = self.calibration.level_of(_joined(folds), specimen.n_sets == 1)
+        levels = self.calibration.levels
+        others = levels if len(levels) < len(specimens) else np.delete(levels, index)
+        sets, codes = _training_sets(specimens, self.framings)
+        last = clone(last).fit(_through(steps, sets), codes)
+        return replace(
+            self,
+            classifier=Pipeline([*self.classifier.steps[:-1], (self.classifier.steps[-1][0], last)]),
+            calibration=self.calibration._replace(levels=np.insert(others, index, level)),
+        )
+
+    def scores(self, sets: list[np.ndarray]) -> np.ndarray:
+        steps, last = _parts(self.classifier)
+        return last.decision_function(_through(steps, sets))
+
+    def judge(self, sets: list[np.ndarray], false_reject_rate: float) -> Verdicts:
+        steps, last = _parts(self.classifier)
+        scores, fits = _scores_and_fits(last, _through(steps, sets))
+        best = scores.argmax(axis=1)
+        ratios = self.calibration.ratio(fits[np.arange(len(best)), best], best)
+        known = ratios >= self.calibration.threshold(false_reject_rate)
+        return Verdicts(scores, ratios, known, self.calibration.confidence(ratios, scores))
+
+
+def _parts(classifier: Any) -> tuple[list[Any], Any]:
+    """The transformers, and the classifier proper."""
+    *steps, last = (
+        [step for _, step in classifier.steps] if isinstance(classifier, Pipeline) else [classifier]
+    )
+    return [step for step in steps if step not in (None, "passthrough")], last
+
+
+def _through(steps: Sequence[Any], sets: list[np.ndarray]) -> list[np.ndarray]:
+    for step in steps:
+        sets = step.transform(sets)
+    return sets
+
+
+def _training_sets(
+    specimens: Sequence[Specimen], framings: Sequence[str], chosen: Sequence[np.ndarray] | None = None
+) -> tuple[list[np.ndarray], np.ndarray]:
+    strands = [list(one.strands(framings, chosen[i] if chosen else None)) for i, one in enumerate(specimens)]
+    codes = np.repeat(np.arange(len(strands)), [len(parts) for parts in strands])
+    return [strand for parts in strands for strand in parts], codes
+
+
+def _scores_and_fits(classifier: Any, sets: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+    singles = [views[i : i + 1] for views in sets for i in evenly(len(views), _FIT_VIEWS).tolist()]
+    counts = np.minimum([len(views) for views in sets], _FIT_VIEWS)
+    scores = classifier.decision_function([*sets, *singles])
+    return scores[: len(sets)], np.add.reduceat(scores[len(sets) :], counts.cumsum() - counts) / counts[
+        :, None
+    ]
+
+
+def _try_out(
+    template: Any,
+    specimens: Sequence[Specimen],
+    framings: Sequence[str],
+    fold: int,
+    n_folds: int,
+    fixed_steps: Sequence[Any] = (),
+) -> Trials | None:
+    """Train without one fold, and ask with runs of its views."""
+    trains, helds = zip(*(one.fold(fold + i) for i, one in enumerate(specimens)), strict=True)
+    sets, codes = _training_sets(specimens, framings, trains)
+    held, held_codes = _training_sets(specimens, framings, helds)
+    if not sets or not held:
+        return None
+    steps, last = _parts(clone(template))
+    sets = _through(fixed_steps, sets)
+    for step in steps:
+        sets = step.fit_transform(sets, codes)
+    held = _through([*fixed_steps, *steps], held)
+    per_class = int(np.clip(_N_TRIALS / n_folds / len(specimens), 3, 18))
+    blocks, trained = [], np.unique(codes)
+    for classes in np.array_split(trained, -(-len(trained) // _BLOCK)):
+        runs = [
+            (run, code)
+            for code in classes
+            for run in _runs([held[i] for i in np.flatnonzero(held_codes == code)], per_class)
+        ]
+        if runs:
+            chosen = np.flatnonzero(np.isin(codes, classes))
+            model = clone(last).fit([sets[i] for i in chosen], codes[chosen])
+            queries, truth = zip(*runs, strict=True)
+            blocks.append(_trials(classes, np.array(truth), *_scores_and_fits(model, list(queries))))
+    return _joined(blocks)
+
+
+def _runs(strands: list[np.ndarray], count: int) -> list[np.ndarray]:
+    """At most `count` runs of several lengths, which start evenly over the strands."""
+    starts = [(strand, start) for strand in strands for start in range(len(strand))]
+    runs = []
+    for number, index in enumerate(evenly(len(starts), count)):
+        (strand, start), length = starts[index], _QUERY_LENGTHS[number % len(_QUERY_LENGTHS)]
+        runs.append(strand[max(min(start, len(strand) - length), 0) :][:length])
+    return runs
+
+
+def _trials(classes: np.ndarray, truth: np.ndarray, scores: np.ndarray, fits: np.ndarray) -> Trials:
+    own_fit = fits[np.arange(len(truth)), np.searchsorted(classes, truth)]
+    scores, fits = (np.pad(part, ((0, 0), (0, 2))) for part in (scores, fits))  # There may be no rivals.
+    order = np.argsort(-scores, axis=1, kind="stable")[:, :3]
+    leaders = np.append(classes, [-1, -1])[order]
+    return Trials(
+        truth, own_fit, leaders, *(np.take_along_axis(part, order, axis=1) for part in (scores, fits))
+    )
+
+
+def _joined(parts: Sequence[Trials | None]) -> Trials | None:
+    present = [part for part in parts if part]
+    return Trials(*map(np.concatenate, zip(*present, strict=True))) if present else None

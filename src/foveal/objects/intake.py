@@ -1,0 +1,89 @@
+"""A recognizer's way in: view sets or precomputed arrays, as vectors."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from foveal.embedding.background import empty_scene
+from foveal.embedding.sets import OnError, embed_sets, name_of
+from foveal.embedding.views import Embedder, Looks, Need
+from foveal.errors import FovealError
+from foveal.features import Pixels
+from foveal.objects.match import Label
+from foveal.subspace.sets import as_set, encode_labels
+
+Progress = Callable[[int], None]
+
+
+class Intake:
+    """Made from a recognizer's settings. With precomputed features it has no `embedder`."""
+
+    def __init__(
+        self, features: Any, crop: Any, background: Any, isolate: bool | None, channel_order: str
+    ) -> None:
+        self.settings = features, crop, background, isolate
+        self.scene = None if background is None else empty_scene(background, channel_order)
+        self.embedder = None
+        if isinstance(features, str) and features == "precomputed":
+            return
+        if not hasattr(features, "transform"):
+            raise FovealError(
+                f"features must be one from foveal.features, or 'precomputed'; got {features!r}."
+            )
+        if isolate is None:
+            isolate = background is not None or not isinstance(features, Pixels)
+        self.embedder = Embedder(features, crop, isolate)
+        if self.scene:
+            self.embedder = replace(self.embedder, empty=self.embedder.prepare(self.scene, channel_order))
+
+    def image_embedder(self) -> Embedder:
+        if self.embedder is None:
+            raise FovealError("This recognizer takes precomputed vectors, so it cannot look at images.")
+        return self.embedder
+
+    def looks(
+        self,
+        sets: Iterable[Any],
+        need: Need,
+        n_features: int | None,
+        channel_order: str,
+        n_jobs: int | None,
+        on_error: OnError | None = None,
+        progress: Progress | None = None,
+    ) -> Iterator[tuple[int, Looks]]:
+        """The position and the vectors of each set that can be used."""
+        _require_list(sets)
+        if self.embedder:
+            found = embed_sets(self.embedder, sets, need, channel_order, n_jobs, on_error)
+        else:
+            found = self._precomputed(sets, n_features, copy=need is Need.ALL)
+        for position, looks in enumerate(found):
+            if progress:
+                progress(1)
+            if looks:
+                yield position, looks
+
+    def _precomputed(self, sets: Iterable[Any], n_features: int | None, copy: bool) -> Iterator[Looks | None]:
+        for index, views in enumerate(sets):
+            if isinstance(views, str | os.PathLike):
+                self.image_embedder()
+            vectors = as_set(views, name_of(views, index), n_features)
+            n_features = vectors.shape[1]
+            yield Looks(vectors.astype(np.float32, copy=copy))
+
+
+def labelled(sets: Iterable[Any], labels: Iterable[Label]) -> tuple[list[Any], np.ndarray, np.ndarray]:
+    """The sets as a list, the sorted classes, and each set's index among them."""
+    _require_list(sets)
+    listed = list(sets)
+    return listed, *encode_labels(labels, len(listed))
+
+
+def _require_list(sets: Any) -> None:
+    if isinstance(sets, str | os.PathLike) or not isinstance(sets, Iterable):
+        raise FovealError(
+            f"Give a list of view sets, not {sets!r:.80}. `read_objects` finds a folder's sets and labels."
+        )

@@ -1,0 +1,338 @@
+"""The recognizer: from folders, clips or arrays to the name of an object."""
+
+import copy
+import logging
+import operator
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.pipeline import Pipeline
+
+from foveal import features as feature_classes
+from foveal import subspace
+from foveal.embedding.crops import Crop
+from foveal.embedding.sets import OnError, name_of
+from foveal.embedding.views import Looks, Need
+from foveal.errors import FovealError
+from foveal.features import Appearance, Pixels
+from foveal.io.files import PathLike
+from foveal.io.images import Picture
+from foveal.io.model_file import save_model
+from foveal.io.objects import ViewsLike
+from foveal.numerics.estimator import require_between, require_count, require_fitted
+from foveal.numerics.threads import chunks, limited
+from foveal.objects.catalogue import Catalogue
+from foveal.objects.evaluation import Case, Evaluation, Round, cross_validation, evaluate, unseen
+from foveal.objects.gallery import Gallery
+from foveal.objects.intake import Intake, Progress, labelled
+from foveal.objects.match import Label, Match
+from foveal.objects.rejection import Calibration
+from foveal.objects.specimens import Specimen
+from foveal.objects.streams import Stream, Tracks
+from foveal.subspace import LocalSubspaceClassifier, Whitening
+from foveal.subspace.sets import encode_labels
+
+
+def default_classifier() -> Pipeline:
+    """Variation inside classes is played down; then each class is one subspace, whose weak axes fade."""
+    ensemble = LocalSubspaceClassifier(
+        n_clusters=1,
+        energy=None,
+        n_corrections=0,
+        n_nested=1,
+        n_components=64,
+        n_query_components=12,
+        softness=0.15,
+        n_angles="all",
+    )
+    return Pipeline([("whitening", Whitening(strength=0.7, within_class=True)), ("subspaces", ensemble)])
+
+
+class Recognizer(ClassifierMixin, BaseEstimator):
+    """Names an object from a set of views: a folder, a video, a list or stack of images, or one image.
+
+    features: `Appearance()` unless given; "precomputed" takes `(n_views, n_features)` arrays instead.
+    classifier: a classifier of sets from `foveal.subspace`, or a pipeline that ends in one.
+    crop: an xyxy box in pixels, or a function from an image to a box, to pixels, or to None for no object.
+    false_reject_rate: the share of known objects that `identify` may call unknown.
+    n_jobs: threads; by default, all cores.
+    background: a clip or photo of the empty scene.
+    isolate: free objects of their background where a set shows it; on, unless the features are raw `Pixels`.
+    max_views: the most views of a class that are learned from and kept.
+
+    `crop`, `background` and `false_reject_rate` can be changed after training.
+    """
+
+    def __init__(
+        self,
+        features: Any = None,
+        classifier: Any = None,
+        crop: Crop | None = None,
+        false_reject_rate: float = 0.05,
+        n_jobs: int | None = None,
+        background: ViewsLike | None = None,
+        isolate: bool | None = None,
+        max_views: int = 400,
+    ) -> None:
+        self.features = features
+        self.classifier = classifier
+        self.crop = crop
+        self.false_reject_rate = false_reject_rate
+        self.n_jobs = n_jobs
+        self.background = background
+        self.isolate = isolate
+        self.max_views = max_views
+
+    @classmethod
+    def paper(cls, **overrides: Any) -> Self:
+        """Wu and Fukui's method: 16 × 16 grey pixels, and the corrected ensemble."""
+        return cls(**{"features": Pixels(), "classifier": LocalSubspaceClassifier.paper(), **overrides})
+
+    def fit(
+        self,
+        sets: Iterable[ViewsLike],
+        labels: Iterable[Label],
+        *,
+        channel_order: str = "rgb",
+        on_error: OnError | None = None,
+        progress: Progress | None = None,
+    ) -> Self:
+        """Learn from view sets and their labels, as `read_objects` returns them.
+
+        An unreadable file raises; with `on_error`, that is called and the file left out.
+        `progress` is called with the number of sets read since its last call.
+        """
+        fresh = self._untrained()
+        classes, specimens = fresh._specimens(sets, labels, channel_order, on_error, progress)
+        fresh._learn(classes, specimens)
+        self.__dict__.update(vars(fresh))
+        return self
+
+    def identify(self, views: ViewsLike, *, channel_order: str = "rgb") -> Match:
+        """The verdict on one view set. Its `label` is None when the object is unknown."""
+        return next(self.identify_each([views], channel_order=channel_order))[1]
+
+    def identify_each(
+        self, sets: Iterable[ViewsLike], *, channel_order: str = "rgb", on_error: OnError | None = None
+    ) -> Iterator[tuple[int, Match]]:
+        """Stream each set's position and verdict. With `on_error`, a set that cannot be used is left out."""
+        for batch in self._batches(sets, channel_order, on_error):
+            positions, queries = zip(*batch, strict=True)
+            yield from zip(positions, self._matches(list(queries)), strict=True)
+
+    def similarity(self, sets: Iterable[ViewsLike], *, channel_order: str = "rgb") -> np.ndarray:
+        """Scores in [0, 1] of shape `(n_sets, n_classes)`, ordered as `classes_`."""
+        parts = []
+        for batch in self._batches(sets, channel_order):
+            with limited(self.n_jobs):
+                parts.append(self.catalogue_.scores([looks for _, looks in batch]))
+        return np.concatenate(parts) if parts else np.empty((0, len(self.classes_)))
+
+    decision_function = similarity
+
+    def predict(self, sets: Iterable[ViewsLike], *, channel_order: str = "rgb") -> np.ndarray:
+        """The best class of each set, however poor the match."""
+        best = self.similarity(sets, channel_order=channel_order).argmax(axis=1)
+        return self.classes_[best]
+
+    def embed(self, views: ViewsLike, *, channel_order: str = "rgb") -> np.ndarray:
+        """A set's `(n_views, n_features)` vectors; needs no fit. A view that shows nothing is all zero."""
+        return next(self._looks([views], Need.BEST, channel_order))[1].best
+
+    def enroll(
+        self,
+        views: ViewsLike,
+        label: Label,
+        *more: ViewsLike,
+        channel_order: str = "rgb",
+        on_error: OnError | None = None,
+    ) -> Self:
+        """Learn one more view set, or `more`, of a new class or a known one. No earlier image is needed."""
+        sets = [views, *more]
+        if not hasattr(self, "catalogue_"):
+            return self.fit(sets, [label] * len(sets), channel_order=channel_order, on_error=on_error)
+        classes, codes = encode_labels([*self.classes_.tolist(), label], len(self.classes_) + 1)
+        added = [looks for _, looks in self._looks(sets, Need.ALL, channel_order, on_error)]
+        if not added:
+            raise FovealError(f"No view of {label!r} could be read, so nothing was learned.")
+        index, specimens = int(codes[-1]), list(self.catalogue_.specimens)
+        if len(classes) > len(specimens):
+            specimens.insert(index, Specimen.of(added, self.max_views))
+        else:
+            specimens[index] = specimens[index].plus(added, self.max_views)
+        n_added = min(sum(len(looks.best) for looks in added), self.max_views)
+        with limited(self.n_jobs):
+            quick = self.catalogue_.updated(specimens, index, n_added) if self.classifier is None else None
+        self._learn(classes, specimens, quick)
+        return self
+
+    def forget(self, label: Label) -> Self:
+        """Remove a class, and learn the rest afresh so that nothing of it stays."""
+        require_fitted(self, "catalogue_")
+        classes = self.classes_.tolist()
+        if label not in classes:
+            raise FovealError(f"There is no class {label!r}. This model knows: {_listed(classes)}.")
+        if len(classes) == 1:
+            raise FovealError(f"{label!r} is the only class. Enroll another first, or discard the model.")
+        index, specimens = classes.index(label), list(self.catalogue_.specimens)
+        del specimens[index], classes[index]
+        self._learn(np.array(classes), specimens)
+        return self
+
+    def stream(self, window: int = 10, *, channel_order: str = "rgb") -> Stream:
+        """Its `update(frame)` gives the verdict over the latest `window` frames."""
+        require_fitted(self, "catalogue_")
+        return Stream(self, window, channel_order)
+
+    def tracks(self, window: int = 10, *, patience: int = 60, channel_order: str = "rgb") -> Tracks:
+        """Its `update(frame, detections)` names each track. One unseen for `patience` updates is dropped."""
+        require_fitted(self, "catalogue_")
+        return Tracks(self, window, patience, channel_order)
+
+    def evaluate(
+        self,
+        sets: Iterable[ViewsLike],
+        labels: Iterable[Label],
+        *,
+        channel_order: str = "rgb",
+        on_error: OnError | None = None,
+        progress: Progress | None = None,
+    ) -> Evaluation:
+        """Measure a trained recognizer on new sets. Untrained, or on its own sets, it is cross-validated."""
+        judge = self if hasattr(self, "catalogue_") else self._untrained()
+        listed, classes, codes = labelled(sets, labels)
+        cases = [
+            Case(name_of(listed[i], i), listed[i], classes[codes[i]].item(), looks)
+            for i, looks in judge._looks(listed, Need.ALL, channel_order, on_error, progress)
+        ]
+        rounds: Round | Iterator[Round]
+        if judge is self and (new := unseen(self.catalogue_, self.classes_.tolist(), cases)):
+            known, rounds = self.classes_.tolist(), Round(self.catalogue_, new)
+        else:
+            known = sorted({case.label for case in cases})
+            rounds = cross_validation(judge.classifier_, known, cases, self.max_views)
+        with limited(self.n_jobs):
+            return evaluate(
+                rounds, known, cases, self.false_reject_rate, judge._intake().embedder, channel_order
+            )
+
+    def save(self, path: PathLike) -> None:
+        """Write one file. It holds the kept views' vectors, and of images only the empty scene, if given."""
+        require_fitted(self, "catalogue_")
+        saved = copy.copy(self)
+        saved.features = None if self.features is None else self.features_
+        saved.background = self._intake().scene
+        save_model(path, saved, "objects", COMPONENTS)
+
+    def describe(self) -> dict[str, str]:
+        """A summary for people to read."""
+        require_fitted(self, "catalogue_")
+        specimens = self.catalogue_.specimens
+        views, sets = sum(len(one.sets) for one in specimens), sum(one.n_sets for one in specimens)
+        facts = {
+            "classes": f"{len(specimens)}: {_listed(self.classes_.tolist())}",
+            "learned from": f"{views} views in {sets} sets",
+            "background": f"removed for {len(self.catalogue_.members)} of {len(specimens)} classes",
+            "features": " ".join(repr(self.features_).split()),
+            "classifier": "default" if self.classifier is None else " ".join(repr(self.classifier).split()),
+            "unknown": f"loses about {self.false_reject_rate:.1%} of known objects",
+        }
+        return facts | ({} if self.crop is None else {"crop": str(self.crop)})
+
+    def _untrained(self) -> Self:
+        """A copy with its settings resolved, so that a fit that fails changes nothing."""
+        require_count("max_views", self.max_views)
+        require_between("false_reject_rate", self.false_reject_rate, 0, 1)
+        if self.classifier is not None and not hasattr(self.classifier, "decision_function"):
+            raise FovealError(f"classifier must be one from foveal.subspace, not {self.classifier!r}.")
+        fresh = type(self)(**self.get_params(deep=False))
+        features = Appearance() if self.features is None else self.features
+        fresh.features_ = features.resolved() if hasattr(features, "resolved") else features
+        fresh.classifier_ = default_classifier() if self.classifier is None else clone(self.classifier)
+        return fresh
+
+    def _intake(self, channel_order: str = "rgb") -> Intake:
+        """Kept until a setting changes, since it holds the decoded background."""
+        features = getattr(self, "features_", Appearance() if self.features is None else self.features)
+        settings = features, self.crop, self.background, self.isolate
+        if not hasattr(self, "_made") or any(map(operator.is_not, settings, self._made.settings)):
+            self._made: Intake = Intake(*settings, channel_order)
+        return self._made
+
+    def _looks(
+        self, sets: Any, need: Need, channel_order: str, *reporters: Any
+    ) -> Iterator[tuple[int, Looks]]:
+        n_features = getattr(self, "n_features_in_", None)
+        return self._intake(channel_order).looks(
+            sets, need, n_features, channel_order, self.n_jobs, *reporters
+        )
+
+    def _batches(
+        self, sets: Iterable[Any], channel_order: str, on_error: OnError | None = None
+    ) -> Iterator[list[tuple[int, Looks]]]:
+        require_fitted(self, "catalogue_")
+        size = 512 if isinstance(self.features_, str) else 32
+        return chunks(self._looks(sets, self.catalogue_.need, channel_order, on_error), size)
+
+    def _specimens(
+        self,
+        sets: Iterable[Any],
+        labels: Iterable[Label],
+        channel_order: str,
+        on_error: OnError | None,
+        progress: Progress | None,
+    ) -> tuple[np.ndarray, list[Specimen]]:
+        listed, classes, codes = labelled(sets, labels)
+        members: list[list[Looks]] = [[] for _ in classes]
+        for position, looks in self._looks(listed, Need.ALL, channel_order, on_error, progress):
+            members[codes[position]].append(Specimen.of([looks], self.max_views).looks)
+        if lost := [label for label, parts in zip(classes.tolist(), members, strict=True) if not parts]:
+            raise FovealError(f"No view of {_listed(lost)} could be read. Mend or remove those classes.")
+        return classes, [Specimen.of(parts, self.max_views) for parts in members]
+
+    def _learn(
+        self, classes: np.ndarray, specimens: list[Specimen], catalogue: Catalogue | None = None
+    ) -> None:
+        with limited(self.n_jobs):
+            self.catalogue_ = catalogue or Catalogue.fit(self.classifier_, specimens)
+        self.classifier_: Any = self.catalogue_.whole.classifier
+        self.classes_, self.n_features_in_ = classes, specimens[0].looks.best.shape[1]
+        if not len(self.catalogue_.whole.calibration.ratios):
+            logging.getLogger("foveal").warning(
+                "With one view of each class, none can be held out, so nothing will be called unknown."
+            )
+
+    def _matches(self, queries: list[Looks | None]) -> list[Match]:
+        require_between("false_reject_rate", self.false_reject_rate, 0, 1)
+        with limited(self.n_jobs):
+            verdicts = self.catalogue_.judge(
+                [looks or Looks(None) for looks in queries], self.false_reject_rate
+            )
+        matches = []
+        for looks, scores, ratio, known, confidence in zip(queries, *verdicts, strict=True):
+            if looks is None or ratio == -np.inf:
+                matches.append(Match(None, 0.0, [], 0))
+                continue
+            order = np.argsort(-scores, kind="stable")
+            ranking = list(zip(self.classes_[order].tolist(), scores[order].tolist(), strict=True))
+            n_views = int(looks.best.any(axis=1).sum())
+            matches.append(Match(ranking[0][0] if known else None, float(confidence), ranking, n_views))
+        return matches
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.two_d_array = False
+        return tags
+
+
+def _listed(labels: list[Label]) -> str:
+    return ", ".join(map(str, labels[:30])) + (", …" if len(labels) > 30 else "")
+
+
+COMPONENTS = (
+    *(Recognizer, Catalogue, Gallery, Calibration, Specimen, Looks, Picture, Pipeline),
+    *feature_classes.COMPONENTS,
+    *subspace.COMPONENTS,
+)

@@ -1,0 +1,71 @@
+"""What a recognizer remembers of a class, and how part of that is held out."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from foveal.embedding.views import Looks, join_looks
+from foveal.numerics.sampling import evenly
+
+N_FOLDS = 4
+_GAP = 0.06  # of a clip, on each side of a held-out run
+
+
+class Specimen(NamedTuple):
+    """The vectors of one class. `sets` ascends, and numbers the set that each row is from."""
+
+    looks: Looks
+    sets: np.ndarray
+
+    @classmethod
+    def of(cls, parts: Sequence[Looks], max_views: int) -> "Specimen":
+        sets = np.repeat(np.arange(len(parts)), [len(part.best) for part in parts])
+        return cls(join_looks(parts), sets).thinned(max_views)
+
+    def plus(self, parts: Sequence[Looks], max_views: int) -> "Specimen":
+        looks, sets = Specimen.of(parts, max_views)
+        sets = np.append(self.sets, self.sets[-1] + 1 + sets)
+        return Specimen(join_looks([self.looks, looks]), sets).thinned(max_views)
+
+    def thinned(self, max_views: int) -> "Specimen":
+        return self if len(self.sets) <= max_views else self.take(evenly(len(self.sets), max_views))
+
+    def take(self, rows: np.ndarray) -> "Specimen":
+        return Specimen(self.looks.take(rows), self.sets[rows])
+
+    @property
+    def n_sets(self) -> int:
+        return 1 + int(np.count_nonzero(np.diff(self.sets)))
+
+    @property
+    def n_parts(self) -> int:
+        """How many different folds there are."""
+        return min(self.n_sets if self.n_sets > 1 else len(self.sets), N_FOLDS)
+
+    @property
+    def is_isolated(self) -> bool:
+        return self.looks.isolated is not None and self.looks.isolated.any(axis=1).mean() >= 0.4
+
+    def strands(self, framings: Sequence[str], chosen: np.ndarray | None = None) -> Iterator[np.ndarray]:
+        """Of the `chosen` rows, those that show something: an array for each set and framing."""
+        for framing in framings:
+            if (vectors := getattr(self.looks, framing)) is None:
+                continue
+            shown = vectors.any(axis=1) if chosen is None else vectors.any(axis=1) & chosen
+            if shown.any():
+                stops = np.flatnonzero(np.diff(self.sets[shown])) + 1
+                yield from np.split(vectors if shown.all() else vectors[shown], stops)
+
+    def fold(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """Which rows train and which are held out: whole sets or, of a single set, a run with gaps round it.
+
+        The gaps wrap round, since a turn ends where it began. A class of one view holds nothing out.
+        """
+        n, parts = len(self.sets), self.n_parts
+        if self.n_sets > 1:
+            held = np.unique(self.sets, return_inverse=True)[1] % parts == number % parts
+            return ~held, held
+        place = ((np.arange(n) + 0.5) / n - number / parts) % 1
+        held = (place < 1 / parts) & (n > 1)
+        return ((place >= 1 / parts + _GAP) & (place <= 1 - _GAP)) | (n == 1), held

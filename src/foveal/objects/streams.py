@@ -1,0 +1,122 @@
+"""Verdicts over the latest frames, of one object or of every tracked one."""
+
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from foveal.embedding.crops import inside
+from foveal.embedding.views import Embedder, Looks, Need
+from foveal.errors import FovealError
+from foveal.io.images import read_image
+from foveal.io.objects import ViewsLike, split_views
+from foveal.io.videos import Camera, read_frames
+from foveal.numerics.estimator import require_between, require_count
+from foveal.objects.match import Match
+from foveal.subspace.sets import as_set
+
+if TYPE_CHECKING:
+    from foveal.objects.recognizer import Recognizer
+
+MAX_WINDOW = 1000
+
+
+class _Window:
+    """The latest views of one object. Each is described once, except while the window still fills."""
+
+    def __init__(self, length: int) -> None:
+        require_count("window", length)
+        require_between("window", length, 1, MAX_WINDOW)
+        self._views: deque[tuple[Any, dict[str, np.ndarray]]] = deque(maxlen=length)
+
+    def add(self, view: np.ndarray | None) -> None:
+        if len(self._views) != self._views.maxlen:
+            for _, memo in self._views:
+                memo.pop("isolated", None)  # The new view tells more about the background.
+        self._views.append((view, {}))
+
+    def looks(self, embedder: Embedder | None, need: Need) -> Looks | None:
+        shown = [entry for entry in self._views if entry[0] is not None]
+        if not shown:
+            return None
+        views, memos = zip(*shown, strict=True)
+        return embedder.describe(views, need, memos=memos) if embedder else Looks(np.array(views))
+
+
+class Stream:
+    """Feed it frames one by one. Make one with `Recognizer.stream`."""
+
+    def __init__(self, recognizer: "Recognizer", window: int, channel_order: str) -> None:
+        self._recognizer, self._length, self._channel_order = recognizer, window, channel_order
+        self.reset()
+
+    def reset(self) -> None:
+        """Start afresh, as when the next object arrives."""
+        self._window = _Window(self._length)
+
+    def update(self, frame: Any, *, channel_order: str | None = None) -> Match:
+        """The verdict over the latest frames, this one included. With precomputed features, give a vector."""
+        channel_order = channel_order or self._channel_order
+        embedder, catalogue = self._recognizer._intake(channel_order).embedder, self._recognizer.catalogue_
+        if embedder:
+            self._window.add(embedder.prepare(frame, channel_order, keep=True))
+        else:
+            n_features = self._recognizer.n_features_in_
+            self._window.add(as_set(np.reshape(frame, (1, -1)), "The frame", n_features)[0].copy())
+        return self._recognizer._matches([self._window.looks(embedder, catalogue.need)])[0]
+
+    def timeline(self, source: ViewsLike | Camera) -> Iterator[tuple[int, float | None, Match]]:
+        """The number, the time in seconds and the verdict of each frame of a video, a camera or a folder."""
+        embedder = self._recognizer._intake(self._channel_order).image_embedder()
+        frames = source if isinstance(source, Camera) else split_views(source)
+        if isinstance(frames, Path | Camera):
+            for frame in read_frames(frames, at_least=embedder.at_least):
+                yield frame.index, frame.time, self.update(frame.picture)
+        else:
+            for number, image in enumerate(frames):
+                yield number, None, self.update(image)
+
+
+class Tracks:
+    """Names each tracked object from its latest crops. Make one with `Recognizer.tracks`."""
+
+    def __init__(self, recognizer: "Recognizer", window: int, patience: int, channel_order: str) -> None:
+        _Window(window)
+        require_count("patience", patience, least=0)
+        self._recognizer, self._length, self._patience = recognizer, window, patience
+        self._channel_order = channel_order
+        embedder = recognizer._intake(channel_order).image_embedder()
+        self._embedder = replace(embedder, crop=None, empty=None)  # The boxes are the crop.
+        self._tracks: dict[int, tuple[_Window, int]] = {}
+        self._clock = 0
+
+    def __len__(self) -> int:
+        """The number of tracks that are remembered."""
+        return len(self._tracks)
+
+    def update(self, frame: Any, detections: Any, *, channel_order: str | None = None) -> dict[int, Match]:
+        """The verdict for each tracker id in supervision's `detections`. Id −1, not yet a track, has none."""
+        if not hasattr(detections, "xyxy") or (detections.tracker_id is None and len(detections.xyxy)):
+            raise FovealError("Give supervision's Detections with tracker ids: pass them through a tracker.")
+        pixels = read_image(frame, channel_order=channel_order or self._channel_order).pixels
+        self._clock += 1
+        windows = {}
+        for box, number in zip(detections.xyxy, np.ravel(detections.tracker_id).tolist(), strict=False):
+            if number < 0:
+                continue
+            window = windows[number] = (
+                self._tracks[number][0] if number in self._tracks else _Window(self._length)
+            )
+            self._tracks[number] = window, self._clock
+            if (crop := inside(pixels, box)) is not None:
+                window.add(self._embedder.prepare(crop, keep=True))
+        oldest = self._clock - self._patience
+        self._tracks = {number: track for number, track in self._tracks.items() if track[1] >= oldest}
+        need = self._recognizer.catalogue_.need
+        matches = self._recognizer._matches(
+            [window.looks(self._embedder, need) for window in windows.values()]
+        )
+        return dict(zip(windows, matches, strict=True))
