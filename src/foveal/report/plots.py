@@ -5,9 +5,9 @@ import io
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
 
-BLUE, ORANGE, GREEN, GREY, INK = "#2563eb", "#d9730d", "#0d9488", "#98a2b3", "#344054"
+BLUE, ORANGE, GREY, INK = "#2563eb", "#d9730d", "#98a2b3", "#344054"
 
 
 def chart(x_label: str, y_label: str, *, x_shares: bool = True) -> tuple[Figure, Axes]:
@@ -17,7 +17,8 @@ def chart(x_label: str, y_label: str, *, x_shares: bool = True) -> tuple[Figure,
     axes.set_xlabel(x_label, color=INK)
     axes.set_ylabel(y_label, color=INK)
     axes.set_ylim(-0.02, 1.02)
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    axes.yaxis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
     if x_shares:
         axes.set_xlim(-0.02, 1.02)
         axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=0))

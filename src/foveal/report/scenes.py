@@ -4,7 +4,6 @@ import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
@@ -71,7 +70,7 @@ def _by_size(bands: list[SizeRecall]) -> Figure:
     bars = axes.bar(names, [band.recall for band in bands], 0.7, color=BLUE)
     labels = [f"{band.recall:.0%}\nof {band.count:,}" for band in bands]
     axes.bar_label(bars, labels, padding=2, fontsize=8, color=INK)
-    axes.set(ylim=(0, 1.15), yticks=np.linspace(0, 1, 6))
+    axes.set_ylim(0, 1.15)
     axes.grid(False, axis="x")
     return figure
 
