@@ -90,7 +90,8 @@ class Backbone(Features):
         if self.weights not in (None, network.digest):
             raise FovealError(
                 f"The weights of {self.model!r} (SHA-256 {network.digest[:12]}…) are not those that "
-                f"this model was trained with ({str(self.weights)[:12]}…). Restore those weights, or train again."
+                f"this model was trained with ({str(self.weights)[:12]}…). Restore those weights, or "
+                "train again."
             )
         return network
 
