@@ -48,13 +48,19 @@ def write_data(folder: Path) -> None:
     _write_coco(folder / "train", train)
     _write_coco(folder / "unseen", [_still(rng) for _ in range(_N_UNSEEN)])
     for kind in VEHICLES:
-        views = [image.crop(thing.box) for image, things in train for thing in things if thing.kind == kind]
+        found = [(image, thing.box) for image, things in train for thing in things if thing.kind == kind]
         (folder / "vehicles" / kind).mkdir(parents=True, exist_ok=True)
-        for number, view in enumerate(views[:_N_VIEWS]):
-            view.save(folder / "vehicles" / kind / f"{number:03d}.jpg", quality=90)
-    panorama = np.asarray(landscape(np.random.default_rng(1), _ROUTE).image)
+        for number, (image, box) in enumerate(found[:_N_VIEWS]):
+            view = image.crop(tuple(box + rng.uniform(-2, 2, 4)))  # A detector's boxes are never exact.
+            view.save(folder / "vehicles" / kind / f"{number:03d}.jpg")
+    panorama = np.asarray(drive().image)
     starts = range(0, panorama.shape[1] - WIDTH, _SPEED)
     write_video(folder / "drive.mp4", (panorama[:, start : start + WIDTH] for start in starts))
+
+
+def drive() -> Landscape:
+    """The country that the video passes, from left to right."""
+    return landscape(np.random.default_rng(1), _ROUTE)
 
 
 def _still(rng: np.random.Generator) -> Landscape:
