@@ -143,13 +143,20 @@ def test_hdr_looks_like_the_ordinary_video(tmp_path, photo, transfer):
 def test_unreadable_videos_are_named(tmp_path):
     whole = encode(tmp_path / "whole.mp4", ramp(30), muxing={"movflags": "faststart"}).read_bytes()
     (tmp_path / "cut.mp4").write_bytes(whole[:-100])
+    (tmp_path / "cut.mkv").write_bytes(encode(tmp_path / "whole.mkv", ramp(30)).read_bytes()[:-300])
     (tmp_path / "empty.mp4").touch()
     (tmp_path / "playlist.mp4").write_text("ffconcat version 1.0\nfile whole.mp4\n")
-    for name in ("gone.mp4", "cut.mp4", "empty.mp4", "playlist.mp4"):
+    for name in ("gone.mp4", "cut.mp4", "cut.mkv", "empty.mp4", "playlist.mp4"):
         with pytest.raises(UnreadableFile, match=name):
             list(read_frames(tmp_path / name))
         with pytest.raises(UnreadableFile, match=name):
             sample_frames(tmp_path / name, 3)
+
+
+def test_a_live_recording_states_no_length_and_is_read_as_far_as_it_goes(tmp_path):
+    path = encode(tmp_path / "live.mkv", ramp(30), muxing={"live": "1"})
+    path.write_bytes(path.read_bytes()[:-100])
+    assert 20 < len(sample_frames(path, 30)) < 30
 
 
 @pytest.mark.parametrize("name", ["damaged.mp4", "damaged.mkv"])

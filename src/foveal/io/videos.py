@@ -17,6 +17,7 @@ from foveal.errors import FovealError
 from foveal.io.files import PathLike, UnreadableFile, atomic_write, suffix, unreadable
 from foveal.io.frames import FrameConverter
 from foveal.io.images import ImageLike, Picture, check_pixels, read_image
+from foveal.io.matroska import is_cut_short
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
@@ -164,6 +165,8 @@ def _open_container(source: PathLike | Camera) -> InputContainer:
     if isinstance(source, Camera):
         name, device_format, options = source.device()
         return av.open(name, "r", format=device_format, options=options)
+    if Path(source).is_file() and is_cut_short(Path(source)):
+        raise FovealError("it is damaged or incomplete (shorter than its header says). Replace or remove it.")
     local = {"protocol_whitelist": "file", "format_whitelist": _DEMUXERS}
     return av.open(Path(source).absolute(), "r", container_options=local)
 

@@ -46,7 +46,7 @@ def read_scenes(
     layout, index = find_layout(Path(source), None if annotations is None else Path(annotations))
     if layout.name == YOLO and not layout.names:
         logging.getLogger("foveal").warning(
-            "Found no data.yaml or classes.txt, so classes are named by number."
+            "Found no names in a data.yaml or classes.txt, so classes are named by number."
         )
     records, doubtful = _match(layout, index, Path(source), report)
     unlisted = _unlisted(layout, index.images, records, doubtful)
