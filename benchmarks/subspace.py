@@ -120,7 +120,7 @@ def plot_query_time(data: Path, path: Path) -> None:
     axes.set(xlabel="Training views a class (8 classes of ETH-80)", ylabel="Microseconds a query, one core")
     axes.set(xlim=(0, None), ylim=(0, None))
     axes.spines[["top", "right"]].set_visible(False)
-    axes.legend(frameon=False)
+    axes.legend(frameon=False, handlelength=3.5)
     path.parent.mkdir(exist_ok=True)
     figure.savefig(path, dpi=120)
 
