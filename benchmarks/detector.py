@@ -109,12 +109,11 @@ def main() -> None:
                 correct[index] += count_correct(found, options.name, boxes_of(scene, options.name))
             skipped += not gate.keep(image)
     speedup, allowed = seconds[0] / seconds[1], len(test) / (len(test) - skipped)
+    reached = speedup / allowed
     print(
         f"Skipped {skipped} of {len(test)} images ({skipped / len(test):.1%}), which allows {allowed:.2f}×."
     )
-    print(
-        f"Ungated {seconds[0]:.1f} s, gated {seconds[1]:.1f} s: {speedup:.2f}×, {speedup / allowed:.1%} of that."
-    )
+    print(f"Ungated {seconds[0]:.1f} s, gated {seconds[1]:.1f} s: {speedup:.2f}× ({reached:.1%} of that).")
     print(f"Kept {correct[1]} of {correct[0]} correct detections ({correct[1] / correct[0]:.1%}).")
 
 

@@ -56,7 +56,7 @@ def test_thresholds_keep_the_recall_on_average(rng, n, copies, recall):
     found = [
         threshold(rng.random(n)[groups] + 1e-6 * rng.random(len(groups)), groups, recall) for _ in range(500)
     ]
-    assert recall - 0.006 < 1 - np.mean(found) < recall + 0.025
+    assert recall - 0.003 < 1 - np.mean(found) < recall + 0.025
 
 
 def test_too_few_scores_give_no_threshold(rng):

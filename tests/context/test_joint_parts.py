@@ -77,6 +77,18 @@ def test_prediction_sees_each_cell_as_training_does(inputs, rng):
         np.testing.assert_allclose(networks(inputs, fold)[7, 0], expected.T, atol=1e-4)
 
 
+def test_a_mirrored_cell_looks_like_the_cell_of_the_mirror_image(inputs):
+    order, cells, rows = np.array([0, 3, 2, 1, 4]), np.arange(N_CELLS), np.zeros(N_CELLS, int)
+    opposite, encoder = cells.reshape(16, 16)[:, ::-1].ravel(), Encoder.fit(inputs)
+    image = inputs._replace(cells=with_areas(inputs.cells[:, opposite][..., order]))
+    found = encoder.some_cells(inputs._replace(mirror=order), rows, cells, mirrored=True)
+    looks = 14 * 5
+    np.testing.assert_allclose(
+        found[:, :looks], encoder.some_cells(image, rows, opposite)[:, :looks], atol=0.03
+    )
+    np.testing.assert_array_equal(found[:, looks:], encoder.some_cells(inputs, rows, cells)[:, looks:])
+
+
 def test_each_network_learns_only_from_the_other_folds(inputs, rng):
     """The two folds follow opposite rules, so each network must get its own fold wrong."""
     folds = np.arange(40) % 2

@@ -6,6 +6,7 @@ from PIL import Image
 from toy_scenes import toy_scenes
 
 from foveal import FovealError, ScenePrior, read_scenes
+from foveal.features import Gist
 from foveal.reproduce.scenes import caught, corrupt, describe, held_out, reproduce, split
 
 
@@ -60,7 +61,7 @@ def test_corruption_changes_what_it_says_and_nothing_else(scenes):
 
 def test_shared_features_give_what_a_user_gets(scenes):
     train, test = ([scenes[k] for k in rows] for rows in split(scenes, "car", 0, balanced=False))
-    shared = held_out(ScenePrior(), describe(ScenePrior(), scenes), "car", 0, balanced=False)
+    shared = held_out(describe(scenes, Gist()), "car", 0, balanced=False)
     np.testing.assert_allclose(
         shared.presence, ScenePrior("car").fit(train).evaluate(test)["car"].presence, atol=0.02
     )
@@ -83,10 +84,9 @@ def test_other_data_is_refused(scenes, tmp_path):
 
 
 def test_the_default_holds_its_figures_on_sift_flow(data):
-    prior = ScenePrior()
-    sample = describe(prior, read_scenes(data / "siftflow"))
-    balanced, natural = (held_out(prior, sample, "car", 0, balanced=kind) for kind in (True, False))
+    sample = describe(read_scenes(data / "siftflow"), Gist())
+    balanced, natural = (held_out(sample, "car", 0, balanced=kind) for kind in (True, False))
     assert balanced.accuracy > 0.85 and balanced.center_error[1] < 0.6 * balanced.fixed_center_error[1]
     assert natural.calibration_error < 0.05 and natural.frames.at(0.95)[0] < 0.5
-    assert natural.cells.at(0.95)[0] < 0.14 and np.divide(*natural.tiles.at(0.95)) < 0.5
-    assert min(caught(prior, sample, "car", 0)) > 0.65
+    assert np.divide(*natural.cells.at(0.95)) < 0.33 and np.divide(*natural.tiles.at(0.95)) < 0.5
+    assert min(caught(sample, "car", 0)) > 0.65

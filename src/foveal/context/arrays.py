@@ -12,9 +12,10 @@ N_CELLS = GRID * GRID
 class Inputs(NamedTuple):
     vectors: np.ndarray  # (scenes, dimensions)
     cells: np.ndarray  # (scenes, cells, channels), bytes
+    mirror: np.ndarray | None = None  # the order of the channels in a mirror image, for training
 
     def take(self, rows: np.ndarray) -> "Inputs":
-        return Inputs(self.vectors[rows], self.cells[rows])
+        return Inputs(self.vectors[rows], self.cells[rows], self.mirror)
 
 
 class Targets(NamedTuple):
@@ -36,9 +37,7 @@ class Targets(NamedTuple):
 class Prediction(NamedTuple):
     presence: np.ndarray  # (scenes, classes)
     places: np.ndarray  # (scenes, classes, 4)
-    occupancy: (
-        np.ndarray
-    )  # (scenes, classes, cells): the chance of each cell, given that the class is present
+    occupancy: np.ndarray  # (scenes, classes, cells): the chance of each cell, if the class is present
     density: np.ndarray | None = None  # (scenes, classes, rows, columns), if finer than the occupancy
 
     @property

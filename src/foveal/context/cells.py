@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -12,23 +12,24 @@ from foveal.numerics.calibration import sigmoid
 from foveal.numerics.linalg import spectrum
 from foveal.numerics.threads import thread_map
 
-_CHANNELS = 16
+_CHANNELS = 20
 _CONTEXT = 16
 _BATCH = 256
 _POSITIVES = 64  # of each batch
 _RATE = 0.01
 _DECAY = 0.1
-_WHITE = 0.4
+_WHITE = 0.3
+_NOISE = 1.0  # on the context, by which the network would otherwise know each training scene by heart
 _BLOCKS = GRID // 2
 
 
-def _layout() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The matrix that averages cells over rows and wider areas, the areas that each cell sees, and its place."""
+def _layout(right: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """What averages cells over rows and wider areas, the areas that each cell sees, and its place."""
     y, x = np.divmod(np.arange(N_CELLS), GRID)
 
     def beside(dy: int, dx: int, cell: int) -> np.ndarray:
         side = GRID // cell
-        return np.clip(y // cell + dy, 0, side - 1) * side + np.clip(x // cell + dx, 0, side - 1)
+        return np.clip(y // cell + dy, 0, side - 1) * side + np.clip(x // cell + right * dx, 0, side - 1)
 
     spans = np.abs(np.arange(GRID) - (2 * np.arange(_BLOCKS)[:, None] + 0.5)) < 2
     areas = np.vstack([np.arange(GRID)[:, None] == y, np.kron(spans, spans)])
@@ -42,7 +43,8 @@ def _layout() -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     )
 
 
-_AREAS, _SEEN, _PLACES = _layout()
+_AREAS, _SEEN, _PLACES = _layout(1)
+_SEEN_IN_MIRROR = _layout(-1)[1]
 
 
 def with_areas(levels: np.ndarray) -> np.ndarray:
@@ -91,20 +93,23 @@ class Encoder:
         scales = 0.5 / (inputs.vectors[:, :_CONTEXT].std(axis=0) + 0.01)
         return cls(*(part.astype(np.float32) for part in (mean, whitening, scales)))
 
-    def some_cells(self, inputs: Inputs, rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """One cell of each of the scenes in `rows`."""
+    def some_cells(
+        self, inputs: Inputs, rows: np.ndarray, cells: np.ndarray, mirrored: bool = False
+    ) -> np.ndarray:
+        """One cell of each scene in `rows`. Mirrored, its looks are turned round but its place is not."""
         _, n_areas, n_channels = inputs.cells.shape
-        seen = inputs.cells.reshape(-1, n_channels).take((rows[:, None] * n_areas + _SEEN[cells]).ravel(), 0)
+        areas, order = (_SEEN_IN_MIRROR, inputs.mirror) if mirrored else (_SEEN, slice(None))
+        seen = inputs.cells.reshape(-1, n_channels).take((rows[:, None] * n_areas + areas[cells]).ravel(), 0)
         context = inputs.vectors[rows, : len(self.scales)] * self.scales
-        return np.hstack([self._whiten(seen).reshape(len(rows), -1), _PLACES[cells], context])
+        return np.hstack([self._whiten(seen, order).reshape(len(rows), -1), _PLACES[cells], context])
 
     def all_cells(self, vector: np.ndarray, cells: np.ndarray) -> np.ndarray:
         """Every cell of one scene."""
         context = np.broadcast_to(vector[: len(self.scales)] * self.scales, (N_CELLS, len(self.scales)))
         return np.concatenate([self._whiten(cells).take(_SEEN, 0).reshape(N_CELLS, -1), _PLACES, context], 1)
 
-    def _whiten(self, cells: np.ndarray) -> np.ndarray:
-        return (cells.astype(np.float32) - self.mean) @ self.whitening
+    def _whiten(self, cells: np.ndarray, order: Any = slice(None)) -> np.ndarray:
+        return (cells.astype(np.float32) - self.mean[order]) @ self.whitening[order]
 
 
 def _draw(targets: Targets, rows: np.ndarray, steps: int, rng: np.random.Generator) -> np.ndarray:
@@ -125,19 +130,20 @@ def _train(
 ) -> Layers:
     """AdamW, with a rate that warms up and then falls to zero."""
     rows, rng = task
-    n_inputs, n_classes = (
-        encoder.all_cells(inputs.vectors[0], inputs.cells[0]).shape[1],
-        targets.bits.shape[1],
-    )
+    n_inputs = encoder.all_cells(inputs.vectors[0], inputs.cells[0]).shape[1]
+    n_classes = targets.present.shape[1]
     shapes = (n_inputs, n_units), (1, n_units), (n_units, n_classes), (1, n_classes)
     sizes = np.cumsum([rows * columns for rows, columns in shapes])
     weights, momentum, energy = np.zeros((3, sizes[-1]), np.float32)
     layers = Layers(*map(np.reshape, np.split(weights, sizes[:-1]), shapes))
     for matrix in (layers.hidden, layers.output):
         matrix[:] = rng.standard_normal(matrix.shape) / np.sqrt(len(matrix))
+    noise = _NOISE * rng.standard_normal((16 * _BATCH, len(encoder.scales)), np.float32)
     for step, drawn in enumerate(_draw(targets, rows, steps, rng), 1):
         scenes, cells = np.divmod(drawn, N_CELLS)
-        parts = layers.gradients(encoder.some_cells(inputs, scenes, cells), targets.holds(scenes, cells))
+        seen = encoder.some_cells(inputs, scenes, cells, step % 2 == 0 and inputs.mirror is not None)
+        seen[:, -noise.shape[1] :] += noise[rng.integers(len(noise) - _BATCH) :][:_BATCH]
+        parts = layers.gradients(seen, targets.holds(scenes, cells))
         gradient = np.concatenate(parts, axis=None) + 1e-12  # Dead units would decay into slow subnormals.
         momentum += 0.1 * (gradient - momentum)
         energy += 0.01 * (gradient * gradient - energy)
@@ -172,5 +178,5 @@ class CellNetworks:
     def __call__(self, inputs: Inputs, fold: int | None = None) -> np.ndarray:
         """Logits `(scenes, networks, classes, cells)`, by one fold's network or by all."""
         layers = self.layers if fold is None else Layers(*(part[fold : fold + 1] for part in self.layers))
-        units = (layers.activate(self.encoder.all_cells(*scene)) for scene in zip(*inputs, strict=True))
+        units = map(layers.activate, map(self.encoder.all_cells, inputs.vectors, inputs.cells))
         return np.stack([layers.output.mT @ part.mT for part in units]) + layers.output_bias.mT

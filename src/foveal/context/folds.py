@@ -11,6 +11,7 @@ from foveal.numerics.thresholds import lower_bound
 # Squared distance between near copies. Unrelated context vectors are 2 apart on average.
 _NEAR = 0.2
 _BLOCK = 1024
+_MARGIN = 0.5  # standard errors of the recall
 _RUNS = 8  # of neighbouring groups, for each fold
 
 
@@ -104,4 +105,7 @@ def effective_count(scores: np.ndarray, groups: np.ndarray) -> float:
 def threshold(scores: np.ndarray, groups: np.ndarray, recall: float) -> float:
     """The highest score that a share `recall` of new examples reach; −∞ if these cannot support that."""
     steps = effective_count(scores, groups) + 1
-    return lower_bound(scores, min(int((1 - recall) * steps + 1e-9) / steps, 1 - recall))
+    allowed = (1 - recall) * steps + 1e-9
+    # The plain quantile keeps the promise on average, and so falls short for every other training set.
+    misses = max(int(allowed - _MARGIN * np.sqrt(allowed * recall) + 0.5), 1)
+    return lower_bound(scores, min(misses, int(allowed)) / steps)

@@ -28,7 +28,7 @@ def _place_scores(occupancy: np.ndarray) -> np.ndarray:
 
 
 def _cell_scores(logits: np.ndarray, peaks: np.ndarray, fixed: np.ndarray) -> np.ndarray:
-    """`(..., cells, 4)`: a cell's logit, that logit against the scene's peak, its neighbours', and the fixed map."""
+    """`(..., cells, 4)`: a cell's logit, that less the scene's peak, its neighbours', and the fixed map."""
     scores = np.empty((4, *logits.shape), np.float32)
     scores[0], scores[1], scores[3] = logits, logits - peaks[..., None], fixed
     scores[2] = blur(scores[1])
@@ -80,7 +80,9 @@ class JointModel(BaseEstimator):
         landmarks = inputs.vectors[rng.permutation(n_scenes)[: self.n_landmarks]]
         self.ridge_ = KernelRidge.fit(inputs.vectors, targets.present, folds, landmarks)
         self.networks_ = CellNetworks.fit(inputs, targets, folds, self.n_units_, self.n_steps_, rng, n_jobs)
-        self.fixed_logits_ = logit(fixed_prediction(targets).occupancy[0])
+        # One fixed map without each fold, or it would earn its weight by having seen the answers; then all.
+        seen = (targets.take(folds != fold) for fold in range(folds.max() + 2))
+        self.fixed_logits_ = logit(np.concatenate([fixed_prediction(part).occupancy for part in seen]))
         self._calibrate(inputs, targets, folds, n_jobs)
         return self
 
@@ -88,12 +90,12 @@ class JointModel(BaseEstimator):
         """With `fold`, only the parts that never saw that fold have a say."""
         scores, logits = self._score(inputs, fold)
         presence = sigmoid(apply_linear(scores, self.presence_weights_))
-        cell_scores = _cell_scores(logits, scores[..., 1], self.fixed_logits_)
+        cell_scores = _cell_scores(logits, scores[..., 1], self.fixed_logits_[-1 if fold is None else fold])
         occupancy = sigmoid(apply_linear(cell_scores, self.cell_weights_[:, None]))
         return Prediction(presence, apply_linear(_place_scores(occupancy), self.place_weights_), occupancy)
 
     def _score(self, inputs: Inputs, fold: int | None) -> tuple[np.ndarray, np.ndarray]:
-        """Three scores of presence (the context, the peak of the cells and their sum), and the cells' logits."""
+        """Three scores of presence (the context, the cells' peak and their sum), and the cells' logits."""
         logits = np.clip(self.networks_(inputs, fold), -40, 40)
         odds = np.exp(logits)
         # Pooled before the networks are averaged, so that held-out and new scenes score alike on the whole.
@@ -119,12 +121,8 @@ class JointModel(BaseEstimator):
             if not len(rows):
                 return presence, np.array([0, 0, 0, 1.0, 0]), np.tile([0, 0, 0.5], (4, 1))
             logits = np.array(list(maps[label].values()))
-            cell_scores = _cell_scores(logits, scores[rows, label, 1], self.fixed_logits_[label])
-            # The fixed map is held out too, or it would earn its weight by having seen the answers.
-            truth = targets.cells(rows, label)
-            own = 0.5 * (truth + blur(truth.astype(np.float32))) / (present.sum() + 1)
-            cell_scores[..., 3] = logit(np.maximum(sigmoid(self.fixed_logits_[label]) - own, 1e-5))
-            cells = fit_logistic(cell_scores.reshape(-1, 4), truth.ravel())
+            cell_scores = _cell_scores(logits, scores[rows, label, 1], self.fixed_logits_[folds[rows], label])
+            cells = fit_logistic(cell_scores.reshape(-1, 4), targets.cells(rows, label).ravel())
             place_scores = _place_scores(sigmoid(apply_linear(cell_scores, cells)))
             places = [fit_linear(place_scores[:, k], targets.places[rows, label, k]) for k in range(4)]
             return presence, cells, np.array(places)

@@ -12,6 +12,7 @@ from foveal.features.color import planes
 from foveal.features.gabor import gabor_energy
 from foveal.features.resize import squares
 from foveal.numerics.estimator import require_between, require_count
+from foveal.numerics.jit import kernel
 from foveal.numerics.threads import chunks
 
 Grid = int | tuple[int, int]
@@ -55,6 +56,29 @@ def _pool(maps: np.ndarray, grids: Iterable[Grid]) -> np.ndarray:
     fine, shapes = maps.shape[-1], tuple(map(_shape, grids))
     pooled = maps if shapes == ((fine, fine),) else maps.reshape(-1, fine * fine) @ _pooling(fine, shapes)
     return pooled.reshape(len(maps), -1)
+
+
+@kernel
+def _moments(bands: np.ndarray, means: np.ndarray, variances: np.ndarray) -> None:
+    """Of each square cell, in bands `(rows of cells, side of a cell, width)`."""
+    _, side, width = bands.shape
+    sums, squares = np.empty(width, np.float32), np.empty(width, np.float32)
+    cell = 0
+    for band in bands:
+        for x in range(width):
+            sums[x] = squares[x] = 0
+        for row in band:
+            for x in range(width):
+                sums[x] += row[x]
+                squares[x] += row[x] * row[x]
+        for left in range(0, width, side):
+            total = square = np.float32(0)
+            for x in range(left, left + side):
+                total += sums[np.uintp(x)]
+                square += squares[np.uintp(x)]
+            means[cell] = mean = total / np.float32(side * side)
+            variances[cell] = square / np.float32(side * side) - mean * mean
+            cell += 1
 
 
 class Gist(Features):
@@ -108,16 +132,14 @@ class Gist(Features):
     def measure(self, images: Iterable[np.ndarray], variance: bool = False) -> Cells:
         """The maps that `pool` makes vectors of, and on request the variance within each cell."""
         self._check()
-        stack = planes(squares(images, self.size), 3 if self.color_energy or self.color_grid else 1)
+        stack = planes(squares(images, self.size), self._n_planes)
         filtered = stack if self.color_energy else stack[:, :1]
         energy = gabor_energy(filtered, tuple(self.filter_sizes), self.n_orientations, self.cells)
         if self.contrast is not None:
             energy /= energy.mean(axis=(1, 2, 3), keepdims=True) + np.float32(self.contrast)
-        averaging = _averaging(self.size, self.cells)
-        color = averaging.T @ stack @ averaging
-        if not variance:
-            return Cells(energy, color)
-        return Cells(energy, color, averaging.T @ np.square(stack, out=stack) @ averaging - color**2)
+        color, spread = np.empty((2, *stack.shape[:2], self.cells, self.cells), np.float32)
+        _moments(stack.reshape(-1, self.size // self.cells, self.size), color.ravel(), spread.ravel())
+        return Cells(energy, color, spread if variance else None)
 
     def pool(self, cells: Cells) -> np.ndarray:
         energy = _pool(cells.energy, self.grids)
@@ -126,6 +148,16 @@ class Gist(Features):
         if not self.color_grid:
             return energy
         return np.hstack([energy, _pool(cells.color, (self.color_grid,)) * float(self.color_weight)])
+
+    def mirror(self) -> np.ndarray:
+        """The order that turns the channels of `levels`, with variance, into those of the mirror image."""
+        n_filtered, n = len(self.filter_sizes) * (3 if self.color_energy else 1), self.n_orientations
+        turned = n * np.arange(n_filtered)[:, None] + -np.arange(n) % n
+        return np.append(turned, turned.size + np.arange(2 * self._n_planes))
+
+    @property
+    def _n_planes(self) -> int:
+        return 3 if self.color_energy or self.color_grid else 1
 
     def _check(self) -> None:
         for name in ("size", "n_orientations", "cells"):
@@ -138,7 +170,8 @@ class Gist(Features):
         sides = [side for grid in self.grids for side in _shape(grid)]
         if self.size % self.cells or not sides or not 1 <= min(sides) <= max(sides) <= self.cells:
             raise FovealError(
-                f"cells ({self.cells}) must divide size ({self.size}), and grids {self.grids} lie from 1 to cells."
+                f"cells ({self.cells}) must divide size ({self.size}), "
+                f"and grids {self.grids} must lie from 1 to cells."
             )
         if not self.filter_sizes or any(size < 3 or size % 2 == 0 for size in self.filter_sizes):
             raise FovealError(f"filter_sizes must be odd numbers, 3 or more; got {self.filter_sizes!r}.")

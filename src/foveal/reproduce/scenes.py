@@ -3,25 +3,34 @@
 The features of each image are computed once, and shared by all classes and draws.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from foveal.context import MixtureLocator, MixturePresence, SupportVectorLocator, SupportVectorPresence
+from foveal.context import (
+    JointModel,
+    MixtureLocator,
+    MixturePresence,
+    PaperModel,
+    SupportVectorLocator,
+    SupportVectorPresence,
+)
 from foveal.context.projection import Projection
 from foveal.errors import FovealError
-from foveal.features import Backbone
+from foveal.features import Backbone, Gist
 from foveal.io.annotations import read_scenes
 from foveal.io.scenes import Scene
 from foveal.numerics.threads import thread_map
 from foveal.reproduce.tables import Table, spread
 from foveal.scenes.audit import Finding, audit
 from foveal.scenes.evaluation import RECALLS, ClassEvaluation, evaluate
+from foveal.scenes.learned import Learned, Study
 from foveal.scenes.prior import ScenePrior
-from foveal.scenes.sample import Sample, boxes_of, describe_scenes
+from foveal.scenes.sample import Describer, Sample, boxes_of, describe_scenes
 
 CLASSES = ("car", "person", "sign")
 DRAWS = 10  # Reported figures use the seeds from 0 up; settings are chosen on seeds from 1000 up.
@@ -83,14 +92,14 @@ def corrupt(scenes: Sequence[Scene], name: str, seed: int) -> tuple[list[Scene],
 def reproduce(
     data: Path, *, draws: int | None = None, backbone: bool = False, out: Path | None = None
 ) -> Iterator[Table]:
-    """Every table, from SIFT Flow's folder or one that holds `siftflow`. `out` receives the paper's figure."""
+    """Every table, from SIFT Flow's folder or one that holds `siftflow`. `out` gets the paper's figure."""
     scenes = read_scenes(data / "siftflow" if (data / "siftflow").is_dir() else data)
     counts = scenes.counts()
     names = [name for name in CLASSES if LEAST <= counts.get(name, 0) <= len(scenes) - LEAST]
     if "car" not in names:
         raise FovealError(
-            f"{data} has a car in {counts.get('car', 0)} of {len(scenes)} images, and at least {LEAST} with one "
-            f"and {LEAST} without are needed. Give SIFT Flow's folder, or the folder that holds it."
+            f"{data} has a car in {counts.get('car', 0)} of {len(scenes)} images, and at least {LEAST} "
+            f"with one and {LEAST} without are needed. Give SIFT Flow's folder, or one that holds it."
         )
     if out is not None:
         from foveal.report.overlays import filter_responses
@@ -100,42 +109,46 @@ def reproduce(
         filter_responses(street.image, out / "filter-responses.png")
 
     seeds = range(min(draws or DRAWS, DRAWS))
-    priors = {"Default": ScenePrior(n_jobs=1)}
+    samples = {"Default": describe(scenes, Gist())}
     if backbone:
-        priors["Backbone"] = ScenePrior(features=Backbone(), n_jobs=1)
-    samples = {method: describe(prior, scenes) for method, prior in priors.items()}
+        samples["Backbone"] = describe(scenes, Backbone())
 
-    def measure(trial: Any, **options: Any) -> dict[tuple[str, str], list]:
-        def draws_of(name: str, method: str) -> Iterable:
-            return thread_map(
-                lambda seed: trial(priors[method], samples[method], name, seed, **options), seeds
-            )
-
-        return {(name, method): list(draws_of(name, method)) for name in names for method in priors}
+    def measure(trial: Callable[..., Any], **options: Any) -> dict[tuple[str, str], list]:
+        return {
+            (name, method): list(thread_map(partial(trial, sample, name, **options), seeds))
+            for name in names
+            for method, sample in samples.items()
+        }
 
     balanced = measure(held_out, balanced=True)
-    yield from _paper_tables(describe(ScenePrior.paper(), scenes), seeds, balanced)
+    yield from _paper_tables(describe(scenes, Gist.paper(), cells=False), seeds, balanced)
     yield _balanced_table(balanced)
     yield from _natural_tables(measure(held_out, balanced=False))
     yield _audit_table(measure(caught))
 
 
-def describe(prior: ScenePrior, scenes: Sequence[Scene]) -> Sample:
-    return describe_scenes(prior._describer(), scenes, None, None, None, None)
+def describe(scenes: Sequence[Scene], features: Any, cells: bool = True) -> Sample:
+    return describe_scenes(Describer.suited(features, cells), scenes, None, None, None, None)
 
 
-def held_out(prior: ScenePrior, sample: Sample, name: str, seed: int, *, balanced: bool) -> ClassEvaluation:
-    """Train with the prior's settings on one draw, and measure on its test scenes."""
+def _train(sample: Sample, name: str) -> tuple[Study, Learned]:
+    """What `ScenePrior().fit` does once it has the features. One thread, as the draws run side by side."""
+    defaults, model = ScenePrior(), JointModel()
+    study = Study.prepare(sample, [name], model.n_components, defaults.n_folds)
+    return study, Learned.fit(study, model, defaults.random_state, 1)
+
+
+def held_out(sample: Sample, name: str, seed: int, *, balanced: bool) -> ClassEvaluation:
+    """Train on one draw, and measure on its test scenes."""
     train, test = split(sample.scenes, name, seed, balanced=balanced)
-    learned = prior._learn(prior._study(sample.take(train), [name]))
-    return evaluate(sample, [name], [(learned, test)], TILE, 0)[name]
+    return evaluate(sample, [name], [(_train(sample.take(train), name)[1], test)], TILE, 0)[name]
 
 
-def caught(prior: ScenePrior, sample: Sample, name: str, seed: int) -> tuple[float, float]:
-    """The shares of moved boxes and of deleted labels that the audit ranks in the top tenth of their lists."""
+def caught(sample: Sample, name: str, seed: int) -> tuple[float, float]:
+    """The shares of moved boxes and of deleted labels that the audit puts in the top tenth of each list."""
     scenes, moved, deleted = corrupt(sample.scenes, name, seed)
-    study = prior._study(sample._replace(scenes=scenes), [name])
-    found = audit(study, prior._learn(study).model, prior.random_state, prior.n_jobs)
+    study, learned = _train(sample._replace(scenes=scenes), name)
+    found = audit(study, learned.model, ScenePrior().random_state, 1)
 
     def share(faults: set[tuple], findings: list[Finding]) -> float:
         return len(faults & {(one.index, one.box) for one in findings[: len(findings) // 10]}) / len(faults)
@@ -147,7 +160,7 @@ def paper_trial(sample: Sample, seed: int) -> dict[Any, Any]:
     """Each of the paper's estimators on one balanced draw: its accuracies, or its errors."""
     train, test = split(sample.scenes, "car", seed, balanced=True)
     features, targets = sample.description.features, sample.targets(["car"])
-    vectors = Projection.fit(features[train], ScenePrior.paper().model.n_components)(features)[0]
+    vectors = Projection.fit(features[train], PaperModel().n_components)(features)[0]
     present, centers = targets.present[:, 0], targets.places[:, 0, :2]
     results: dict[Any, Any] = {}
     for kind, settings in ((MixturePresence, PAPER_MIXTURES), (SupportVectorPresence, PAPER_MACHINES)):
@@ -254,8 +267,8 @@ def _natural_tables(results: Results) -> Iterator[Table]:
             ]
             for key, draws in results.items()
         ],
-        f"Cells of a 16×16 grid, and tiles of {TILE} px, searched best first until the test scenes reach that "
-        "recall. ECE is the expected calibration error of presence.",
+        f"Cells of a 16×16 grid, and tiles of {TILE} px, searched best first until the test scenes reach "
+        "that recall. ECE is the expected calibration error of presence.",
     )
     rows = []
     for key, draws in results.items():

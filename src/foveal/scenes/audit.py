@@ -26,7 +26,7 @@ class Finding(NamedTuple):
 class Audit(NamedTuple):
     """Every box and every absence, the most doubtful first.
 
-    misplaced: `probability` is that of the box being in its right place and not in a random one, from even odds.
+    misplaced: `probability` is that of the box being rightly placed and not at random, from even odds.
     missing: `probability` is that of the class being present, though it has no label.
     """
 
@@ -45,7 +45,8 @@ def audit(study: Study, model: Any, random_state: Any, n_jobs: int | None) -> Au
         for rows, prediction in study.held_out(model, ~present.all(axis=1), n_jobs)
         for at, label in np.argwhere(~present[rows]).tolist()
     ]
-    misplaced, having = [], [np.flatnonzero(has) for has in present.T]
+    misplaced: list[Finding] = []
+    having = [np.flatnonzero(has) for has in present.T]
     for label, held_out in enumerate(study.held_out_maps(model, having, n_jobs)):
         name, rows = study.classes[label], having[label]
         boxes, owners = sample.boxes(rows, name)

@@ -145,6 +145,11 @@ def search_curve(everything: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     return down_to[step] - short * (down_to - above)[step]
 
 
+def _root_mean_square(misses: np.ndarray) -> tuple[float, float]:
+    x, y = np.sqrt((misses**2).mean(axis=0)).tolist()
+    return x, y
+
+
 class _Tally:
     """Gathers one class's results over trials and image sizes."""
 
@@ -174,7 +179,8 @@ class _Tally:
             float(((presence > 0.5) == present).mean()),
             None if present.all() else auroc(presence[present], presence[~present]),
             calibration_error(presence, present),
-            *(tuple(np.sqrt((got[name] ** 2).mean(axis=0)).tolist()) for name in ("miss", "fixed_miss")),
+            _root_mean_square(got["miss"]),
+            _root_mean_square(got["fixed_miss"]),
             Curve(_CURVE, *frames),
             Curve(_CURVE, *tiles),
             Curve(_CURVE, *cells),
@@ -185,7 +191,10 @@ class _Tally:
             ],
             [
                 SizeRecall(
-                    *_SIZES[k : k + 2], int((bands == k).sum()), float(got["found"][bands == k, 1].mean())
+                    _SIZES[k],
+                    _SIZES[k + 1],
+                    int((bands == k).sum()),
+                    float(got["found"][bands == k, 1].mean()),
                 )
                 for k in np.unique(bands)
             ],

@@ -1,4 +1,4 @@
-"""What a model keeps of its held-out predictions, so that any recall and any tiling can be asked for later."""
+"""What a model keeps of its held-out predictions, so that any recall and tiling can be asked for later."""
 
 from dataclasses import dataclass
 from typing import Self

@@ -115,8 +115,9 @@ class Gate:
             if least == -np.inf and self.recall < 1 and not self._warned:
                 self._warned = True
                 logging.getLogger("foveal").warning(
-                    f"The gate passes everything: its training scenes have too few distinct examples of {name!r}, "
-                    f"or none without it, to skip any at a recall of {self.recall:g}. Train on more, or ask for less."
+                    f"The gate passes everything: its training scenes have too few distinct examples of "
+                    f"{name!r}, or none without it, to skip any at a recall of {self.recall:g}. "
+                    "Train on more, or ask for less."
                 )
         if self.max_skip is not None:
             # Counted for each tile, so that a track in a quiet corner is refreshed too.

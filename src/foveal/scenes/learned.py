@@ -41,10 +41,11 @@ class Study(NamedTuple):
         vectors, residuals = map(np.concatenate, zip(*parts, strict=True))
         targets, groups = sample.targets(classes), find_groups(vectors, sample.names)
         folds = assign_folds(groups, targets.present, n_folds)
-        return cls(sample, classes, projection, Inputs(vectors, cells), residuals, targets, groups, folds)
+        inputs = Inputs(vectors, cells, sample.mirror)
+        return cls(sample, classes, projection, inputs, residuals, targets, groups, folds)
 
     def held_out(
-        self, model: Any, wanted: np.ndarray, n_jobs: int | None
+        self, model: Any, wanted: np.ndarray | np.bool, n_jobs: int | None
     ) -> Iterator[tuple[np.ndarray, Prediction]]:
         """Batches of the wanted rows, each predicted by the part of the model that never saw it."""
 

@@ -27,8 +27,8 @@ def rescore(
     if unnamed and not set(labels or ()) & set(estimates):
         if len(estimates) > 1 or len(set(labels or ())) > 1:
             raise FovealError(
-                f"The detections carry no class names, and the prior knows {', '.join(map(repr, estimates))}. "
-                "Give names={class number: name}."
+                "The detections carry no class names, and the prior knows "
+                f"{', '.join(map(repr, estimates))}. Give names={{class number: name}}."
             )
         labels = list(estimates) * len(detections)
     confidence = np.array(detections.confidence)

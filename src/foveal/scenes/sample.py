@@ -78,6 +78,7 @@ class Sample(NamedTuple):
     names: list[Any]  # of each scene's group
     description: Description
     fingerprints: np.ndarray
+    mirror: np.ndarray | None  # of the cells' channels
 
     def take(self, rows: np.ndarray) -> "Sample":
         return Sample(
@@ -86,6 +87,7 @@ class Sample(NamedTuple):
             [self.names[row] for row in rows],
             Description(*(part[rows] for part in self.description)),
             self.fingerprints[rows],
+            self.mirror,
         )
 
     def targets(self, classes: Sequence[str]) -> Targets:
@@ -163,4 +165,5 @@ def describe_scenes(
         [names[at] for at in kept],
         Description(*description),
         fingerprints,
+        describer.cells and describer.cells.mirror(),
     )

@@ -25,7 +25,8 @@ def tile_settings(tile: Any, overlap: Any) -> tuple[Pair, Pair]:
         require_count("tile", side)
         if not isinstance(given, Real) or not 0 <= float(given) < side:
             raise FovealError(
-                f"overlap must be pixels, from 0 to less than the tile ({side}), or a share below 1; got {given!r}."
+                f"overlap must be pixels, from 0 to less than the tile ({side}), "
+                f"or a share below 1; got {given!r}."
             )
         overlaps.append(int(float(given) * side if float(given) < 1 else float(given)))
     return sides, (overlaps[0], overlaps[1])

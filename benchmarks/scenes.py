@@ -1,0 +1,271 @@
+"""The Gabor bank, the paper's estimators, `ScenePrior` and `foveal scenes`, beside their peers and limits."""
+
+import json
+import pickle
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from pathlib import Path
+
+import av
+import numpy as np
+import scenes_peers as peers
+from harness import Command, Row, best_times, compare, cores, foveal
+from PIL import Image
+from scipy.stats import multivariate_normal
+from sklearn.mixture import GaussianMixture
+from sklearn.svm import SVC, SVR
+
+from foveal import ScenePrior, read_scenes
+from foveal.context import MixtureLocator, MixturePresence, SupportVectorLocator, SupportVectorPresence
+from foveal.demo.landscapes import PLACES, landscape
+from foveal.features import Gist
+from foveal.io.videos import write_video
+
+SIZES = 50, 500, 5000
+WIDTH, HEIGHT = 400, 300
+N_FRAMES = 240
+
+
+def drain(items: Iterable) -> None:
+    deque(items, maxlen=0)
+
+
+def decode(paths: Iterable[Path], reduced: bool = False) -> None:
+    for path in paths:
+        with Image.open(path) as image:
+            if reduced:
+                image.draft("RGB", (128, 128))
+            image.load()
+
+
+def decode_video(path: Path) -> None:
+    with av.open(path) as container:
+        container.streams.video[0].thread_type = "AUTO"
+        drain(container.decode(video=0))
+
+
+def grainy(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Drawings compress far better than photos. With grain, they take about as long to decode."""
+    grain = rng.integers(-8, 9, (-(-pixels.shape[0] // 2), -(-pixels.shape[1] // 2), 1), np.int16)
+    grain = grain.repeat(2, 0).repeat(2, 1)[: pixels.shape[0], : pixels.shape[1]]
+    return (pixels + grain).clip(0, 255).astype(np.uint8)
+
+
+def write_folders(scratch: Path) -> list[Path]:
+    """A COCO folder of each size, whose images are windows on a few hundred wide drawings."""
+    rng, entries, boxes = np.random.default_rng(0), [], []
+    folders, scale = [scratch / str(n) for n in SIZES], HEIGHT / 200
+    for folder in folders:
+        folder.mkdir()
+    drawings = [landscape(rng, [(PLACES[k % 4], 600)]) for k in range(200)]
+    pictures = [grainy(np.asarray(image.resize((900, HEIGHT))), rng) for image, _ in drawings]
+    for number in range(SIZES[-1]):
+        left, name = int(rng.integers(900 - WIDTH)), f"{number}.jpg"
+        Image.fromarray(pictures[number % 200][:, left : left + WIDTH]).save(folders[-1] / name, quality=88)
+        entries.append({"id": number, "file_name": name, "width": WIDTH, "height": HEIGHT})
+        for label, _, box in drawings[number % 200].things:
+            x, y, right, bottom = np.clip(
+                np.multiply(box, scale) - (left, 0, left, 0), 0, (WIDTH, HEIGHT) * 2
+            )
+            if label == "car" and right > x + 1:
+                owner = {"id": len(boxes), "image_id": number, "category_id": 1}
+                boxes.append({**owner, "bbox": [x, y, right - x, bottom - y]})
+    for n, folder in zip(SIZES, folders, strict=True):
+        own = [box for box in boxes if box["image_id"] < n]
+        document = {"images": entries[:n], "annotations": own, "categories": [{"id": 1, "name": "car"}]}
+        (folder / "annotations.json").write_text(json.dumps(document))
+        for entry in entries[:n] if n < SIZES[-1] else ():
+            (folder / entry["file_name"]).hardlink_to(folders[-1] / entry["file_name"])
+    return folders
+
+
+def write_large(scratch: Path) -> tuple[Path, Path]:
+    """A 12-megapixel photo, and a 1080p video that pans."""
+    rng, photo, video = np.random.default_rng(0), scratch / "photo.jpg", scratch / "drive.mp4"
+    drawing = landscape(rng, [("town", 300), ("meadow", 300)]).image
+    Image.fromarray(grainy(np.asarray(drawing.resize((4000, 3000))), rng)).save(photo, quality=90)
+    panorama = grainy(np.asarray(drawing.resize((1920 + 5 * N_FRAMES, 1080))), rng)
+    write_video(video, (panorama[:, 5 * k : 5 * k + 1920] for k in range(N_FRAMES)))
+    return photo, video
+
+
+def bank_rows() -> Iterator[Row]:
+    pixels = np.random.default_rng(0).integers(256, size=(320, 128, 128), dtype=np.uint8)
+    greys, gist = pixels / np.float32(255), Gist.paper()
+    for bank in peers.opencv_bank, peers.fft_bank:
+        np.testing.assert_allclose(gist.transform(pixels[:1])[0], bank(greys[0]).ravel(), atol=1e-5)
+    for n, name, bank in (
+        *((n, "OpenCV, separable", peers.opencv_bank) for n in (1, 32, 320)),
+        (32, "SciPy FFT", peers.fft_bank),
+        (1, "scikit-image", peers.skimage_bank),
+    ):
+        peer = name, lambda n=n, bank=bank: drain(map(bank, greys[:n]))
+        yield compare(
+            "The paper's bank", "estimator", f"{n} × 128×128", partial(gist.transform, pixels[:n]), peer=peer
+        )
+
+
+def estimator_rows(n: int) -> Iterator[Row]:
+    """Foveal trains with scikit-learn, which is therefore the limit, and predicts from plain arrays."""
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((n, 20)) / np.sqrt(20)
+    present = X[:, 0] + X[:, 1] * X[:, 2] + 0.1 * rng.standard_normal(n) > 0
+    centers = (X[:, :2] + 0.1 * rng.standard_normal((n, 2))) / 0.245
+    kernel = {"kernel": "poly", "gamma": 1, "coef0": 1}
+    mixture = partial(GaussianMixture, 4, random_state=0)
+    pixels = np.mgrid[:128, :128].reshape(2, -1).T
+
+    def densities(joint: GaussianMixture, queries: np.ndarray) -> None:
+        for v in queries:
+            total = 0
+            for weight, mean, C in zip(joint.weights_, joint.means_, joint.covariances_, strict=True):
+                slope = np.linalg.solve(C[:20, :20], C[:20, 20:])
+                place = multivariate_normal(
+                    mean[20:] + (v - mean[:20]) @ slope, C[20:, 20:] - C[20:, :20] @ slope
+                )
+                total += weight * multivariate_normal.pdf(v, mean[:20], C[:20, :20]) * place.pdf(pixels)
+
+    def both(
+        task: str, model: object, y: np.ndarray, method: str, fit: Callable, use: Callable, m: int = n
+    ) -> Iterator[Row]:
+        size = f"{n:,} scenes"
+        yield compare(
+            f"{task}: fit", "estimator", size, partial(model.fit, X, y), limit=("scikit-learn's fit", fit)
+        )
+        parts, job = fit(), partial(getattr(model, method), X[:m])
+        peer = "scikit-learn, SciPy", lambda: [use(part, X[:m]) for part in parts]
+        yield compare(f"{task}: {method}", "estimator", f"{size}, {m:,} queries", job, peer=peer)
+
+    yield from both(
+        "Mixture presence",
+        MixturePresence(),
+        present,
+        "predict_proba",
+        lambda: [mixture().fit(X[side]) for side in (present, ~present)],
+        GaussianMixture.score_samples,
+    )
+    yield from both(
+        "SVM presence",
+        SupportVectorPresence(),
+        present,
+        "predict_proba",
+        lambda: [SVC(degree=3, **kernel).fit(X, present)],
+        SVC.decision_function,
+    )
+    yield from both(
+        "Mixture location",
+        MixtureLocator(),
+        64 + 16 * centers,
+        "density",
+        lambda: [mixture().fit(np.hstack([X, 64 + 16 * centers]))],
+        densities,
+        n // 50,
+    )
+    yield from both(
+        "SVR location",
+        SupportVectorLocator(),
+        centers,
+        "predict",
+        lambda: [SVR(degree=2, C=0.3, **kernel).fit(X, target) for target in centers.T],
+        SVR.predict,
+    )
+
+
+def prior_rows(folders: list[Path], photo: Path, video: Path) -> Iterator[Row]:
+    plain, usual = "OpenCV, scikit-learn", folders[1]
+    prior, peer = ScenePrior().fit(scenes := read_scenes(usual)), peers.train(usual)
+    prior.save(usual.with_suffix(".foveal"))
+    usual.with_suffix(".pickle").write_bytes(pickle.dumps(peer))
+    for n, folder in zip(SIZES, folders, strict=True):
+        size = f"{n:,} × {WIDTH}×{HEIGHT}"
+        job = partial(lambda folder: ScenePrior().fit(read_scenes(folder)), folder)
+        yield compare("Read and train", "class", size, job, peer=(plain, partial(peers.train, folder)))
+        yield compare(
+            "Scan a folder",
+            "class",
+            size,
+            lambda folder=folder: drain(prior.scan(folder)),
+            peer=(plain, lambda folder=folder: peers.predict(peer, peers.read(folder))),
+            limit=("Pillow's decode", partial(decode, list(folder.glob("*.jpg")))),
+        )
+    size, files = f"{SIZES[1]} × {WIDTH}×{HEIGHT}", [scene.image for scene in scenes]
+    yield compare(
+        "Audit",
+        "class",
+        size,
+        partial(prior.audit, scenes),
+        limit=("training", partial(ScenePrior().fit, scenes)),
+    )
+    unseen = read_scenes(folders[2])[-SIZES[1] :]
+    scan = "a scan", lambda: drain(prior.scan(scene.image for scene in unseen))
+    yield compare("Evaluate", "class", size, partial(prior.evaluate, unseen), limit=scan)
+    arrays = [np.asarray(Image.open(path).resize((256, 256))) for path in files[:256]]
+    batch = "one batch", lambda: drain(prior.scan(arrays))
+    yield compare(
+        "Estimate, one by one",
+        "class",
+        "256 × 256×256",
+        lambda: drain(map(prior.estimate, arrays)),
+        limit=batch,
+    )
+    reduced = "Pillow's reduced decode", partial(decode, [photo], reduced=True)
+    yield compare("Estimate a JPEG", "class", "12 megapixels", partial(prior.estimate, photo), limit=reduced)
+    frames = f"{N_FRAMES} × 1080p"
+    for task, gate in ("Gate frames", prior.gate()), ("Gate tiles", prior.gate(tile=320, overlap=0.2)):
+        limit = "PyAV's decode", partial(decode_video, video)
+        yield compare(task, "class", frames, lambda gate=gate: drain(gate.scan(video)), limit=limit)
+    for task, what, source in ("Scan a folder", size, usual), ("Scan a video", frames, video):
+        yield two_cores(task, what, lambda source=source: drain(prior.scan(source)))
+
+
+def two_cores(task: str, size: str, job: Callable[[], object]) -> Row:
+    """Two cores are 1.7 times as fast as one if this row is within 1.18 of its limit."""
+    with cores(1):
+        [alone] = best_times([job])
+    return compare(task, "class", size, job, threads=2)._replace(limit=("half of one core's time", alone / 2))
+
+
+def command_rows(folders: list[Path], video: Path, data: Path | None) -> Iterator[Row]:
+    script, usual, plain = peers.__file__, folders[1], "a plain script"
+    model, pickled, out = usual.with_suffix(".foveal"), usual.with_suffix(".pickle"), video.with_name("out")
+    start = "importing scikit-learn", Command("-c", "import sklearn.svm")
+    for n, folder in zip(SIZES, folders, strict=True):
+        size, limit = f"{n:,} × {WIDTH}×{HEIGHT}", start if n == SIZES[0] else None
+        if n < SIZES[-1]:  # The largest takes what it takes through the class.
+            job = foveal("scenes", "train", folder, "-o", out.with_suffix(".foveal"))
+            yield compare(
+                "scenes train",
+                "command",
+                size,
+                job,
+                peer=(plain, Command(script, "train", folder, out)),
+                limit=limit,
+            )
+        job, peer = (
+            foveal("scenes", "predict", model, folder, "--json"),
+            Command(script, "predict", pickled, folder),
+        )
+        yield compare("scenes predict", "command", size, job, peer=(plain, peer), limit=limit)
+    job, peer = foveal("scenes", "gate", model, video, "--json"), Command(script, "predict", pickled, video)
+    yield compare("scenes gate", "command", f"{N_FRAMES} × 1080p", job, peer=(plain, peer))
+    if data:
+        folder = data / "siftflow"
+        files = [*(folder / "images").iterdir(), *(folder / "labels").iterdir()]
+        job = foveal("scenes", "train", folder, "--class", "car", "-o", out.with_suffix(".foveal"))
+        yield compare(
+            "scenes train (10× allowed)",
+            "command",
+            "SIFT Flow",
+            job,
+            limit=("Pillow's decode", partial(decode, files)),
+        )
+
+
+def rows(data: Path | None, scratch: Path) -> Iterator[Row]:
+    yield from bank_rows()
+    for n in SIZES:
+        yield from estimator_rows(n)
+    folders, (photo, video) = write_folders(scratch), write_large(scratch)
+    yield from prior_rows(folders, photo, video)
+    yield from command_rows(folders, video, data)
