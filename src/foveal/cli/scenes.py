@@ -222,7 +222,7 @@ def evaluate(
         from foveal.report.scenes import write_report
 
         write_report(evaluation, report)
-        notice(f"Wrote {report}")
+        notice(f"Report: {report}")
 
 
 def _untrained(classes: list[str] | None, preset: Preset, backbone: str | None) -> "ScenePrior":
