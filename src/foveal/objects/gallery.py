@@ -10,6 +10,7 @@ from sklearn.pipeline import Pipeline
 
 from foveal.numerics.sampling import evenly
 from foveal.numerics.threads import thread_map
+from foveal.objects.defaults import default_classifier
 from foveal.objects.rejection import Calibration, Trials
 from foveal.objects.specimens import N_FOLDS, Specimen
 
@@ -36,6 +37,9 @@ class Gallery:
 
     @classmethod
     def fit(cls, template: Any, specimens: Sequence[Specimen], framings: tuple[str, ...]) -> "Gallery":
+        """Without a `template`, the classifier is the default."""
+        if template is None:
+            template = default_classifier(len(specimens), specimens[0].looks.best.shape[1])
         n_views = sum(len(specimen.sets) for specimen in specimens)
         n_folds = N_FOLDS if n_views <= 3000 else 2 if n_views <= 10_000 else 1
 
@@ -45,8 +49,7 @@ class Gallery:
             return _try_out(template, specimens, framings, fold, n_folds)
 
         classifier, *folds = thread_map(work, [None, *range(n_folds)])
-        single_set = np.array([specimen.n_sets == 1 for specimen in specimens])
-        return cls(framings, classifier, Calibration.of(_joined(folds), single_set))
+        return cls(framings, classifier, Calibration.of(_joined(folds), specimens))
 
     def updated(self, specimens: Sequence[Specimen], index: int) -> "Gallery":
         """The gallery after class `index` was added or grew. The whitening stays as it is."""
@@ -117,7 +120,7 @@ def _try_out(
     fixed_steps: Sequence[Any] = (),
 ) -> Trials | None:
     """Train without one fold, and ask with runs of its views."""
-    trains, helds = zip(*(one.fold(fold + i) for i, one in enumerate(specimens)), strict=True)
+    trains, helds = zip(*(one.trial(fold + i) for i, one in enumerate(specimens)), strict=True)
     sets, codes = _training_sets(specimens, framings, trains)
     held, held_codes = _training_sets(specimens, framings, helds)
     if not sets or not held:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 
 from foveal import features as feature_classes
@@ -31,23 +31,8 @@ from foveal.objects.match import Label, Match
 from foveal.objects.rejection import Calibration
 from foveal.objects.specimens import Specimen
 from foveal.objects.streams import Stream, Tracks
-from foveal.subspace import LocalSubspaceClassifier, Whitening
+from foveal.subspace import LocalSubspaceClassifier
 from foveal.subspace.sets import encode_labels
-
-
-def default_classifier() -> Pipeline:
-    """Variation inside classes is played down; then each class is one subspace, whose weak axes fade."""
-    ensemble = LocalSubspaceClassifier(
-        n_clusters=1,
-        energy=None,
-        n_corrections=0,
-        n_nested=1,
-        n_components=64,
-        n_query_components=12,
-        softness=0.15,
-        n_angles="all",
-    )
-    return Pipeline([("whitening", Whitening(strength=0.7, within_class=True)), ("subspaces", ensemble)])
 
 
 class Recognizer(ClassifierMixin, BaseEstimator):
@@ -212,7 +197,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             known, rounds = self.classes_.tolist(), Round(self.catalogue_, new)
         else:
             known = sorted({case.label for case in cases})
-            rounds = cross_validation(judge.classifier_, known, cases, self.max_views)
+            rounds = cross_validation(self.classifier, known, cases, self.max_views)
         with limited(self.n_jobs):
             return evaluate(
                 rounds, known, cases, self.false_reject_rate, judge._intake().embedder, channel_order
@@ -250,7 +235,6 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         fresh = type(self)(**self.get_params(deep=False))
         features = Appearance() if self.features is None else self.features
         fresh.features_ = features.resolved() if hasattr(features, "resolved") else features
-        fresh.classifier_ = default_classifier() if self.classifier is None else clone(self.classifier)
         return fresh
 
     def _intake(self, channel_order: str = "rgb") -> Intake:
@@ -296,7 +280,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         self, classes: np.ndarray, specimens: list[Specimen], catalogue: Catalogue | None = None
     ) -> None:
         with limited(self.n_jobs):
-            self.catalogue_ = catalogue or Catalogue.fit(self.classifier_, specimens)
+            self.catalogue_ = catalogue or Catalogue.fit(self.classifier, specimens)
         self.classifier_: Any = self.catalogue_.whole.classifier
         self.classes_, self.n_features_in_ = classes, specimens[0].looks.best.shape[1]
         if not len(self.catalogue_.whole.calibration.ratios):

@@ -5,12 +5,13 @@ it does not drift with the number of views or how much they differ, so one thres
 A fit is read against the class's *level*: what its own held-out views reach.
 """
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from foveal.numerics.calibration import apply_linear, fit_logistic, sigmoid
-from foveal.numerics.thresholds import lower_bound
+from foveal.objects.specimens import Specimen
 
 _SHRINKAGE = 0.8  # A level rests on few sets, so it counts a little less than in full.
 _STRANGER_EVERY = 29
@@ -33,12 +34,13 @@ class Calibration(NamedTuple):
     ceiling: float
     ratios: np.ndarray
     weights: np.ndarray
+    n_groups: int  # the sets, or parts of single sets, that the queries came from
 
     @classmethod
-    def of(cls, trials: Trials | None, single_set: np.ndarray) -> "Calibration":
-        """`single_set` marks the classes whose held-out views come from the clip that trained them."""
+    def of(cls, trials: Trials | None, specimens: Sequence[Specimen]) -> "Calibration":
+        single_set = np.array([specimen.n_sets == 1 for specimen in specimens])
         if trials is None:
-            return cls(np.ones(len(single_set)), 1.0, np.zeros(0), np.zeros(3))
+            return cls(np.ones(len(single_set)), 1.0, np.zeros(0), np.zeros(3), 0)
         counts = np.bincount(trials.truth, minlength=len(single_set))
         levels = np.bincount(trials.truth, trials.own_fit, len(counts)) / np.maximum(counts, 1)
         levels = np.maximum(np.where(counts > 0, levels, levels[counts > 0].min()), 1e-3)
@@ -57,7 +59,8 @@ class Calibration(NamedTuple):
         rival_fit = np.take_along_axis(trials.fits, rivals[:, :1], axis=1).mean()
         ceiling = float(1 - 0.2 * (1 - rival_fit))
         levels = np.where(single_set, np.minimum(levels, ceiling), levels)
-        return cls(levels, ceiling, np.sort(ratios[:, 0]), weights)
+        n_groups = sum(max(specimen.n_sets, specimen.n_parts) for specimen in specimens)
+        return cls(levels, ceiling, np.sort(ratios[:, 0]), weights, n_groups)
 
     def level_of(self, trials: Trials | None, single_set: bool) -> float:
         """The level of one more class, from trials of that class alone."""
@@ -70,8 +73,9 @@ class Calibration(NamedTuple):
     def threshold(self, false_reject_rate: float) -> float:
         if not len(self.ratios) or not false_reject_rate:
             return -np.inf
-        # With too few trials to vouch for the rate, stay well below the worst of them.
-        return max(lower_bound(self.ratios, false_reject_rate), 0.8 * self.ratios[0])
+        # A new set is the worst so far once in `n_groups + 1` times; a lower rate needs room below them all.
+        room = max(1 / (self.n_groups + 1) - false_reject_rate, 0)
+        return float(self.ratios[int(false_reject_rate * (len(self.ratios) - 1))]) * (1 - room)
 
     def confidence(self, ratios: np.ndarray, scores: np.ndarray) -> np.ndarray:
         best_two = -np.partition(-scores, min(1, scores.shape[1] - 1), axis=1)[:, :2]

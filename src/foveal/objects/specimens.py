@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foveal.embedding.views import Looks, join_looks
+from foveal.numerics.linalg import unit_rows
 from foveal.numerics.sampling import evenly
 
 N_FOLDS = 4
@@ -69,3 +70,23 @@ class Specimen(NamedTuple):
         place = ((np.arange(n) + 0.5) / n - number / parts) % 1
         held = (place < 1 / parts) & (n > 1)
         return ((place >= 1 / parts + _GAP) & (place <= 1 - _GAP)) | (n == 1), held
+
+    def trial(self, number: int) -> tuple[np.ndarray, np.ndarray]:
+        """As `fold`, but a single set gives up views that look alike, wherever they stand in it.
+
+        A clip of several turns, or a shuffled folder, has a view's neighbours outside any run.
+        """
+        n = len(self.sets)
+        if self.n_sets > 1 or n == 1:
+            return self.fold(number)
+        views = unit_rows(self.looks.best)
+        views = views - views.mean(
+            axis=0
+        )  # Close views differ by less than float32 resolves in their cosine.
+        squares = np.einsum("ij,ij->i", views, views)
+        seed = int((number % self.n_parts + 0.5) * n / self.n_parts)
+        held = np.argsort(squares - 2 * views @ views[seed], kind="stable")[: round(n / self.n_parts)]
+        distances = (squares[held, None] + squares - 2 * views[held] @ views.T).min(axis=0)
+        distances[held] = -np.inf
+        ranks = np.argsort(np.argsort(distances, kind="stable"))
+        return ranks >= len(held) + int(2 * _GAP * n), ranks < len(held)

@@ -17,7 +17,7 @@ from foveal.numerics.metrics import auroc
 from foveal.numerics.threads import thread_map
 from foveal.objects.baselines import BASELINES
 from foveal.objects.catalogue import Catalogue
-from foveal.objects.recognizer import Recognizer, default_classifier
+from foveal.objects.recognizer import Recognizer
 from foveal.objects.specimens import Specimen
 from foveal.reproduce import protocols
 from foveal.reproduce.protocols import DRAWS, Pick, Split
@@ -87,7 +87,7 @@ def measure(splits: Iterable[Split], describe: Describe) -> dict[str, float]:
 def _ask(split: Split, describe: Describe) -> dict[str, np.ndarray]:
     classes = np.unique([pick.label for pick in split.train])
     parts = [[describe(pick, Need.ALL) for pick in split.train if pick.label == label] for label in classes]
-    catalogue = Catalogue.fit(default_classifier(), [Specimen.of(p, Recognizer().max_views) for p in parts])
+    catalogue = Catalogue.fit(None, [Specimen.of(p, Recognizer().max_views) for p in parts])
     queries = list(thread_map(lambda pick: describe(pick, catalogue.need), split.queries))
     truth = np.array([pick.label for pick in split.queries])
     verdicts = catalogue.judge(queries, _RATE)

@@ -14,6 +14,7 @@ from foveal.subspace.sets import as_sets, batches, encode_labels, split_like
 
 # More views than this barely move the leading axes.
 _MAX_FIT_VIEWS = 4096
+_NO_DIRECTION = 1e-5
 
 
 class Whitening(TransformerMixin, BaseEstimator):
@@ -27,6 +28,7 @@ class Whitening(TransformerMixin, BaseEstimator):
     within_class: find the axes from the variation inside classes, which is the kind to play down.
     anchor: the size of one more feature, a constant. A subspace holds `−x` with `x`, so without it
         two classes on opposite sides of the mean would look alike.
+    keep_length: let a view's distance from the mean count, against the anchor, as its direction does.
     """
 
     def __init__(
@@ -36,12 +38,14 @@ class Whitening(TransformerMixin, BaseEstimator):
         floor: float = 0.05,
         within_class: bool = False,
         anchor: float = 0.4,
+        keep_length: bool = False,
     ) -> None:
         self.n_components = n_components
         self.strength = strength
         self.floor = floor
         self.within_class = within_class
         self.anchor = anchor
+        self.keep_length = keep_length
 
     def fit(self, X: Iterable[Any], y: Iterable[Any] | None = None) -> Self:
         require_count("n_components", self.n_components)
@@ -59,7 +63,8 @@ class Whitening(TransformerMixin, BaseEstimator):
             sums[code] += views.sum(axis=0)
             sample.append(views[chosen])
         means = (sums / np.bincount(codes, lengths)[:, None]).astype(np.float32)
-        deviations = np.concatenate(sample) - means[np.repeat(codes, lengths)[order]]
+        views = np.concatenate(sample)
+        deviations = views - means[np.repeat(codes, lengths)[order]]
         with serial_blas():
             axes, energies = principal_axes(deviations, self.n_components)
         varying = energies > 1e-10 * len(deviations)  # Copies of one view differ from their mean by rounding.
@@ -69,6 +74,8 @@ class Whitening(TransformerMixin, BaseEstimator):
         self.mean_, self.axes_ = (sums.sum(axis=0) / lengths.sum()).astype(np.float32), axes
         self.scales_ = ((energies[-1:] / energies) ** (self.strength / 2)).astype(np.float32)
         self.n_features_in_ = len(self.mean_)
+        typical = _lengths(self._deviations(views[:: 1 + len(views) // 256])) ** 2
+        self.radius_ = max(float(np.sqrt(typical.mean())), _NO_DIRECTION)
         return self
 
     def transform(self, X: Iterable[Any]) -> Any:
@@ -78,16 +85,25 @@ class Whitening(TransformerMixin, BaseEstimator):
         whitened = [views for part in parts for views in part]
         return np.concatenate(whitened) if single else whitened
 
-    def _whiten(self, sets: list[np.ndarray]) -> list[np.ndarray]:
-        views = unit_rows(np.concatenate(sets)).astype(np.float32, copy=False)
-        views -= self.mean_
+    def _deviations(self, unit_views: np.ndarray) -> np.ndarray:
+        views = unit_views - self.mean_
         views += (views @ self.axes_.T * (self.scales_ - 1)) @ self.axes_
-        lengths = np.sqrt(np.einsum("ij,ij->i", views, views))[:, None]
-        lengths[lengths < 1e-5] = np.inf  # A view at the mean has no direction, and keeps the anchor alone.
+        return views
+
+    def _whiten(self, sets: list[np.ndarray]) -> list[np.ndarray]:
+        views = self._deviations(unit_rows(np.concatenate(sets)).astype(np.float32, copy=False))
+        lengths = _lengths(views)
+        anchors = np.float32(self.anchor) * (np.float32(self.radius_) if self.keep_length else lengths)
+        anchors = np.where(lengths < _NO_DIRECTION, 1, anchors)  # A view at the mean keeps the anchor alone.
+        scales = 1 / np.hypot(lengths, anchors)
         whitened = np.empty((len(views), views.shape[1] + 1), np.float32)
-        np.divide(views, lengths * np.float32(np.hypot(1, self.anchor)), out=whitened[:, :-1])
-        whitened[:, -1:] = np.where(lengths < np.inf, self.anchor / np.hypot(1, self.anchor), 1)
+        np.multiply(views, scales, out=whitened[:, :-1])
+        whitened[:, -1:] = anchors * scales
         return split_like(whitened, sets)
+
+
+def _lengths(views: np.ndarray) -> np.ndarray:
+    return np.sqrt(np.einsum("ij,ij->i", views, views))[:, None]
 
 
 def _as_list_of_sets(X: Any) -> tuple[Any, bool]:
