@@ -58,6 +58,7 @@ def in_pixels(box: Box, pixels: np.ndarray) -> Box:
 
 
 def _search(views: Sequence[np.ndarray], empty: np.ndarray | None, window: Box) -> Foreground | None:
+    x0, y0, x1, y1 = window
     small = _thumbnails(views if empty is None else [*views, empty], window)
     changed = None if empty is None else _against_scene(small[:-1], small[-1])
     small = small[: len(views)]
@@ -65,8 +66,10 @@ def _search(views: Sequence[np.ndarray], empty: np.ndarray | None, window: Box) 
     if changed is None:
         changed = _against_backdrop(small)
     by_motion = changed is None and len(views) > 1
-    if by_motion:
-        changed = _against_scene(small, None)
+    doubtful = False
+    if by_motion and (changed := _against_scene(small, None)) is not None:
+        doubtful = _hardly_moves(small, changed.any(axis=0))
+        changed = _with_still_body(small, changed, (x1 - x0) * (y1 - y0))
     if changed is None:
         return None
     masks, boxes = silhouettes(changed.reshape(-1, GRID, GRID), 0.9 if by_motion else 0.0)
@@ -75,11 +78,31 @@ def _search(views: Sequence[np.ndarray], empty: np.ndarray | None, window: Box) 
     shown = (areas >= np.maximum(0.12 * sides.prod(axis=1), 8)) & (sides.max(axis=1) >= 5)  # Not a flicker.
     if shown.mean() < (0.5 if by_motion else 0.1) and not scene_is_known:
         return None
-    x0, y0, x1, y1 = window
     boxes = boxes / GRID * (x1 - x0, y1 - y0, x1 - x0, y1 - y0) + (x0, y0, x0, y0)
     parts = zip(masks, boxes.tolist(), shown, strict=True)
     outlines = [Outline(mask, window, tuple(box)) if seen else None for mask, box, seen in parts]
-    return Foreground(outlines, by_motion and _hardly_moves(small, masks.any(axis=0).ravel()))
+    return Foreground(outlines, doubtful)
+
+
+def _with_still_body(small: np.ndarray, changed: np.ndarray, area: float) -> np.ndarray:
+    """Of a turning mug only the handle moves. Where motion sweeps over its own hues, add those.
+
+    `area` is the share of the picture that the thumbnails cover.
+    """
+    swept, sample = changed.any(axis=0), evenly(len(small), _N_REFERENCES)
+    if changed.sum() >= 0.5 * len(changed) * swept.sum():
+        return changed
+    colours = small[sample] + np.float32(8)
+    shares = (16 * colours / colours.sum(axis=1, keepdims=True)).astype(np.uint16)
+    hues, moved = 17 * shares[:, 0] + shares[:, -1], changed[sample]  # Shading leaves these as they are.
+    middle = hues[len(sample) // 2]
+    moving = np.bincount(hues[moved], minlength=17 * 17) / max(moved.sum(), 1)
+    still = np.bincount(middle[~swept], minlength=17 * 17) / max((~swept).sum(), 1)
+    own = moving > np.maximum(4 * area * still, 0.02)
+    own &= np.bincount(middle[_RIM], minlength=17 * 17) < 4
+    body = own[hues].mean(axis=0) > 0.8
+    passed = swept & ~changed
+    return changed | body if (body & passed).sum() > 0.3 * passed.sum() else changed
 
 
 def _hardly_moves(small: np.ndarray, region: np.ndarray) -> bool:

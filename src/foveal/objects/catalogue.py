@@ -15,6 +15,7 @@ from foveal.objects.gallery import Gallery, Verdicts
 from foveal.objects.specimens import Specimen
 
 _STALE_SHARE = 0.1
+_BENCH_BONUS = 0.2  # A familiar bench adds to the fit of a whole picture, which must lead by this much.
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,7 @@ class Catalogue:
         n, n_classes = len(queries), len(self.specimens)
         verdicts = Verdicts(np.zeros((n, n_classes)), np.full(n, -np.inf), np.zeros(n, bool), np.zeros(n))
 
-        def ask(gallery: Gallery, classes: Any, wanted: list[bool]) -> None:
+        def ask(gallery: Gallery, classes: Any, wanted: list[bool], lead: float = 0) -> None:
             if not len(asked := np.flatnonzero(wanted)):
                 return
             found = gallery.judge(
@@ -77,7 +78,7 @@ class Catalogue:
             )
             scores = np.zeros((len(asked), n_classes))
             scores[:, classes] = found.scores
-            closer = found.ratios > verdicts.ratios[asked]
+            closer = found.ratios > verdicts.ratios[asked] + lead
             for kept, new in zip(verdicts, found._replace(scores=scores), strict=True):
                 kept[asked[closer]] = new[closer]
 
@@ -85,7 +86,8 @@ class Catalogue:
             ask(self.isolated, self.members, [looks.shows("isolated") for looks in queries])
         complete = self.need is Need.BEST
         open_ = [looks.doubtful or not complete or not looks.shows("isolated") for looks in queries]
-        ask(self.whole, slice(None), [o and q.shows("whole") for o, q in zip(open_, queries, strict=True)])
+        wanted = [unsettled and looks.shows("whole") for unsettled, looks in zip(open_, queries, strict=True)]
+        ask(self.whole, slice(None), wanted, _BENCH_BONUS if complete else 0)
         return verdicts
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from foveal.numerics.linalg import unit_rows
 from foveal.numerics.sampling import evenly
 from foveal.numerics.threads import thread_map
 from foveal.objects.defaults import default_classifier
@@ -15,7 +16,7 @@ from foveal.objects.rejection import Calibration, Trials
 from foveal.objects.specimens import N_FOLDS, Specimen
 
 _FIT_VIEWS = 8
-_QUERY_LENGTHS = (1, 4, 10)
+_QUERY_LENGTHS = (1, 6, 1_000_000)
 _N_TRIALS = 480
 _BLOCK = 64  # Trials compare with this many classes at most, which keeps training linear.
 
@@ -73,10 +74,10 @@ class Gallery:
 
     def judge(self, sets: list[np.ndarray], false_reject_rate: float) -> Verdicts:
         steps, last = _parts(self.classifier)
-        scores, fits = _scores_and_fits(last, _through(steps, sets))
+        scores, fits, spreads = _measure(last, _through(steps, sets))
         best = scores.argmax(axis=1)
         ratios = self.calibration.ratio(fits[np.arange(len(best)), best], best)
-        known = ratios >= self.calibration.threshold(false_reject_rate)
+        known = ratios >= self.calibration.thresholds(spreads, false_reject_rate)
         return Verdicts(scores, ratios, known, self.calibration.confidence(ratios, scores))
 
 
@@ -102,13 +103,16 @@ def _training_sets(
     return [strand for parts in strands for strand in parts], codes
 
 
-def _scores_and_fits(classifier: Any, sets: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    singles = [views[i : i + 1] for views in sets for i in evenly(len(views), _FIT_VIEWS).tolist()]
+def _measure(classifier: Any, sets: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each set's scores, its fits, and its spread."""
+    views = np.concatenate([views[evenly(len(views), _FIT_VIEWS)] for views in sets])
     counts = np.minimum([len(views) for views in sets], _FIT_VIEWS)
-    scores = classifier.decision_function([*sets, *singles])
-    return scores[: len(sets)], np.add.reduceat(scores[len(sets) :], counts.cumsum() - counts) / counts[
-        :, None
-    ]
+    scores = classifier.decision_function([*sets, *views[:, None]])
+    fits, centres = (
+        np.add.reduceat(rows, counts.cumsum() - counts) / counts[:, None]
+        for rows in (scores[len(sets) :], unit_rows(views))
+    )
+    return scores[: len(sets)], fits, np.maximum(1 - np.vecdot(centres, centres), 0)
 
 
 def _try_out(
@@ -130,7 +134,7 @@ def _try_out(
     for step in steps:
         sets = step.fit_transform(sets, codes)
     held = _through([*fixed_steps, *steps], held)
-    per_class = int(np.clip(_N_TRIALS / n_folds / len(specimens), 3, 18))
+    per_class = int(np.clip(_N_TRIALS / n_folds / len(specimens), 3, 24))
     blocks, trained = [], np.unique(codes)
     for classes in np.array_split(trained, -(-len(trained) // _BLOCK)):
         runs = [
@@ -142,7 +146,7 @@ def _try_out(
             chosen = np.flatnonzero(np.isin(codes, classes))
             model = clone(last).fit([sets[i] for i in chosen], codes[chosen])
             queries, truth = zip(*runs, strict=True)
-            blocks.append(_trials(classes, np.array(truth), *_scores_and_fits(model, list(queries))))
+            blocks.append(_trials(classes, np.array(truth), *_measure(model, list(queries))))
     return _joined(blocks)
 
 
@@ -156,13 +160,19 @@ def _runs(strands: list[np.ndarray], count: int) -> list[np.ndarray]:
     return runs
 
 
-def _trials(classes: np.ndarray, truth: np.ndarray, scores: np.ndarray, fits: np.ndarray) -> Trials:
+def _trials(
+    classes: np.ndarray, truth: np.ndarray, scores: np.ndarray, fits: np.ndarray, spreads: np.ndarray
+) -> Trials:
     own_fit = fits[np.arange(len(truth)), np.searchsorted(classes, truth)]
     scores, fits = (np.pad(part, ((0, 0), (0, 2))) for part in (scores, fits))  # There may be no rivals.
     order = np.argsort(-scores, axis=1, kind="stable")[:, :3]
     leaders = np.append(classes, [-1, -1])[order]
     return Trials(
-        truth, own_fit, leaders, *(np.take_along_axis(part, order, axis=1) for part in (scores, fits))
+        truth,
+        own_fit,
+        spreads,
+        leaders,
+        *(np.take_along_axis(part, order, axis=1) for part in (scores, fits)),
     )
 
 

@@ -1,8 +1,9 @@
 """When to say "unknown", and how sure a verdict is.
 
 A query's *fit* to a class is the mean score of its views, each taken alone. Unlike the score of the set,
-it does not drift with the number of views or how much they differ, so one threshold serves all queries.
-A fit is read against the class's *level*: what its own held-out views reach.
+it does not drift with the number of views. It is read against the class's *level*: what the class's own
+held-out views reach. Views that differ average out each other's luck, so the threshold depends on the
+query's *spread*, the variance of its unit views; copies and near copies add none.
 """
 
 from collections.abc import Sequence
@@ -15,6 +16,7 @@ from foveal.objects.specimens import Specimen
 
 _SHRINKAGE = 0.8  # A level rests on few sets, so it counts a little less than in full.
 _STRANGER_EVERY = 29
+_N_BANDS = 3
 
 
 class Trials(NamedTuple):
@@ -22,6 +24,7 @@ class Trials(NamedTuple):
 
     truth: np.ndarray
     own_fit: np.ndarray
+    spreads: np.ndarray
     leaders: np.ndarray  # (queries, 3)
     scores: np.ndarray
     fits: np.ndarray
@@ -32,7 +35,8 @@ class Calibration(NamedTuple):
 
     levels: np.ndarray
     ceiling: float
-    ratios: np.ndarray
+    ratios: np.ndarray  # (narrow to wide, ascending)
+    spreads: np.ndarray  # of each row
     weights: np.ndarray
     n_groups: int  # the sets, or parts of single sets, that the queries came from
 
@@ -40,7 +44,7 @@ class Calibration(NamedTuple):
     def of(cls, trials: Trials | None, specimens: Sequence[Specimen]) -> "Calibration":
         single_set = np.array([specimen.n_sets == 1 for specimen in specimens])
         if trials is None:
-            return cls(np.ones(len(single_set)), 1.0, np.zeros(0), np.zeros(3), 0)
+            return cls(np.ones(len(single_set)), 1.0, np.zeros(0), np.zeros(0), np.zeros(3), 0)
         counts = np.bincount(trials.truth, minlength=len(single_set))
         levels = np.bincount(trials.truth, trials.own_fit, len(counts)) / np.maximum(counts, 1)
         levels = np.maximum(np.where(counts > 0, levels, levels[counts > 0].min()), 1e-3)
@@ -60,7 +64,13 @@ class Calibration(NamedTuple):
         ceiling = float(1 - 0.2 * (1 - rival_fit))
         levels = np.where(single_set, np.minimum(levels, ceiling), levels)
         n_groups = sum(max(specimen.n_sets, specimen.n_parts) for specimen in specimens)
-        return cls(levels, ceiling, np.sort(ratios[:, 0]), weights, n_groups)
+        n_bands = min(_N_BANDS, max(len(right) // 20, 1))
+        bands = np.argsort(trials.spreads, kind="stable")[: len(right) // n_bands * n_bands].reshape(
+            n_bands, -1
+        )
+        return cls(
+            levels, ceiling, np.sort(ratios[bands, 0]), trials.spreads[bands].mean(axis=1), weights, n_groups
+        )
 
     def level_of(self, trials: Trials | None, single_set: bool) -> float:
         """The level of one more class, from trials of that class alone."""
@@ -70,12 +80,13 @@ class Calibration(NamedTuple):
     def ratio(self, fits: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return fits / self.levels[classes] ** _SHRINKAGE
 
-    def threshold(self, false_reject_rate: float) -> float:
+    def thresholds(self, spreads: np.ndarray, false_reject_rate: float) -> np.ndarray:
         if not len(self.ratios) or not false_reject_rate:
-            return -np.inf
+            return np.full(len(spreads), -np.inf)
         # A new set is the worst so far once in `n_groups + 1` times; a lower rate needs room below them all.
         room = max(1 / (self.n_groups + 1) - false_reject_rate, 0)
-        return float(self.ratios[int(false_reject_rate * (len(self.ratios) - 1))]) * (1 - room)
+        quantiles = self.ratios[:, int(false_reject_rate * (self.ratios.shape[1] - 1))]
+        return np.interp(spreads, self.spreads, quantiles) * (1 - room)
 
     def confidence(self, ratios: np.ndarray, scores: np.ndarray) -> np.ndarray:
         best_two = -np.partition(-scores, min(1, scores.shape[1] - 1), axis=1)[:, :2]

@@ -1,0 +1,124 @@
+"""It must learn the object, and not the bench."""
+
+import copy
+from itertools import islice
+
+import numpy as np
+import pytest
+from turntables import TAUGHT, clip, scene, trained, training
+
+import foveal
+from foveal import FovealError, Recognizer
+from foveal.demo.solids import solids, turning
+from foveal.features.foreground import find_foreground
+from foveal.io.videos import write_video
+
+
+def on_the_next_bench():
+    return [clip(name, (i + 1) % 4, 5) for i, name in enumerate(TAUGHT)]
+
+
+def names(recognizer, sets):
+    return [recognizer.identify(views).label for views in sets]
+
+
+def first_frames(name, on):
+    """Six frames of a turn that takes 360."""
+    return list(islice(turning(solids()[name], scene(on), 360, np.random.default_rng(1)), 6))
+
+
+def shaken(frames, rng):
+    return [np.roll(frame, rng.integers(-6, 7, 2), (0, 1)) for frame in frames]
+
+
+def test_an_object_on_another_classs_bench_is_named_only_with_isolation():
+    assert names(trained(), on_the_next_bench()) == TAUGHT
+    assert Recognizer(isolate=False).fit(*training()).score(on_the_next_bench(), TAUGHT) <= 0.25
+
+
+def test_a_bench_does_not_vouch_for_a_stranger():
+    assert names(trained(), [clip(name, i, 5) for name in ("nut", "spinner") for i in (0, 1)]) == [None] * 4
+
+
+def test_noise_compression_and_drifting_exposure_do_not_hide_the_background(rng, tmp_path):
+    for name, frames in zip(TAUGHT, on_the_next_bench(), strict=True):
+        gains = np.linspace(0.85, 1.05, len(frames))[:, None, None, None]
+        noisy = (frames * gains + 4 * rng.standard_normal(frames.shape, np.float32)).clip(0, 255)
+        write_video(tmp_path / "noisy.mp4", noisy.astype(np.uint8))
+        assert trained().identify(tmp_path / "noisy.mp4").label == name
+
+
+def test_a_plain_backdrop_is_removed_from_a_single_view():
+    assert trained().predict([clip(name, "white", 5)[0] for name in TAUGHT]).tolist() == TAUGHT
+
+
+@pytest.mark.parametrize("kind", ["moving camera", "still object", "one view"])
+def test_where_the_set_tells_nothing_the_whole_picture_is_used(kind, rng):
+    frames = clip("gear", 2, 1)
+    still = (frames[3] + rng.normal(0, 2, frames[:8].shape)).clip(0, 255).astype(np.uint8)
+    views = {"moving camera": shaken(frames, rng), "still object": still, "one view": frames[:1]}[kind]
+    assert find_foreground(list(views)) is None
+    assert np.array_equal(Recognizer().embed(views), Recognizer(isolate=False).embed(views))
+    assert trained().predict([views]) == ["gear"]
+
+
+def test_an_object_that_hardly_moves_is_still_named():
+    slow = [first_frames(name, i) for i, name in enumerate(TAUGHT[:2])]
+    assert all(found is None or found.doubtful for found in map(find_foreground, map(list, slow)))
+    assert names(trained(), slow) == TAUGHT[:2]
+
+
+def test_classes_with_and_without_a_known_background_share_a_model(rng):
+    sets = [clip("bolt", 0), clip("bolt", 0, 1), shaken(clip("mug", 1), rng), shaken(clip("mug", 1, 1), rng)]
+    recognizer = Recognizer().fit([*sets, clip("gear", 2)], ["bolt", "bolt", "mug", "mug", "gear"])
+    assert recognizer.describe()["background"] == "removed for 2 of 3 classes"
+    assert recognizer.predict([clip("bolt", 9, 5), clip("mug", 1, 1)]).tolist() == ["bolt", "mug"]
+
+
+def test_the_outline_fits_a_small_object_off_centre():
+    frames = [
+        np.pad(frame, ((300, 8), (20, 600), (0, 0)), mode="symmetric") for frame in [np.array(scene(3))] * 8
+    ]
+    for step, frame in enumerate(frames):
+        frame[100:140, 600 + 12 * step : 630 + 12 * step] = 255, 0, 255
+    for step, outline in enumerate(find_foreground(frames).outlines):
+        box = np.array(outline.box) * (876, 500, 876, 500)
+        assert box == pytest.approx([600 + 12 * step, 100, 630 + 12 * step, 140], abs=15)
+
+
+@pytest.mark.parametrize("isolate", [True, False])
+def test_portrait_clips_answer_landscape_frames(isolate):
+    def padded(frames, rows, columns):
+        return np.pad(frames[:, :, 32:224], ((0, 0), (rows, rows), (columns, columns), (0, 0)), mode="edge")
+
+    sets = [padded(clip(name, 7, take), 74, 0) for name in TAUGHT for take in (0, 1, 2)]
+    recognizer = Recognizer(isolate=isolate).fit(sets, np.repeat(TAUGHT, 3))
+    assert names(recognizer, [padded(clip(name, 7, 1), 0, 74) for name in TAUGHT]) == TAUGHT
+
+
+def test_a_clip_of_the_empty_scene_frees_single_views(tmp_path):
+    write_video(tmp_path / "empty.mp4", [scene(0)] * 3)
+    copy.copy(trained()).set_params(background=tmp_path / "empty.mp4").save(tmp_path / "m")
+    (tmp_path / "empty.mp4").unlink()
+    recognizer = foveal.load(tmp_path / "m")
+    views = [clip(name, 0, 5)[0] for name in TAUGHT]
+    assert recognizer.predict(views).tolist() == TAUGHT
+    assert trained().predict(views).tolist() != TAUGHT
+    assert b"empty.mp4" not in (tmp_path / "m").read_bytes()
+    assert recognizer.identify(scene(0)).label is None
+    assert recognizer.identify(clip("mug", 9, 5)).label == "mug"
+    with pytest.raises(FovealError, match="only the empty scene"):
+        recognizer.enroll([scene(0)] * 2, "nothing")
+
+
+@pytest.mark.parametrize(
+    "crop",
+    [(40, 10, 220, 190), lambda image: image[10:190, 40:220], lambda image: np.array([40, 10, 220, 190.2])],
+)
+def test_a_crop_is_the_same_as_cropped_images(crop):
+    frames = clip("mug", 1)
+    expected = Recognizer().embed(frames[:, 10:190, 40:220])
+    assert np.array_equal(Recognizer(crop=crop).embed(frames), expected)
+    assert Recognizer(crop=crop).embed(frames[..., ::-1], channel_order="bgr") == pytest.approx(
+        expected, abs=1e-5
+    )

@@ -1,0 +1,68 @@
+import copy
+
+import numpy as np
+import pytest
+from turntables import clip, flat, subspace_sets, trained
+
+import foveal
+from foveal import FovealError, Recognizer
+
+
+def test_enrolling_one_by_one_ends_as_training_together():
+    sets = subspace_sets(5)
+    recognizer = Recognizer("precomputed")
+    for label in (3, 0, 4, 1, 2):
+        recognizer.enroll(sets[label, 0], label, sets[label, 1])
+    together = Recognizer("precomputed").fit(*flat(sets[:, :2]))
+    assert [recognizer.identify(views) for views in sets[:, 2]] == [together.identify(v) for v in sets[:, 2]]
+
+
+def test_a_large_model_takes_a_class_without_learning_afresh():
+    sets = subspace_sets(31, n_sets=6)
+    old = [label for label in range(30) if label != 7]
+    recognizer = Recognizer("precomputed").fit(flat(sets[old, :2])[0], np.repeat(old, 2))
+    whitening = recognizer.classifier_[0]
+    recognizer.enroll(sets[7, 0], 7, sets[7, 1]).enroll(sets[12, 2], 12)
+    assert recognizer.classifier_[0] is whitening
+    queries, truth = flat(sets[:, 3:])
+    assert [match.label for _, match in recognizer.identify_each(queries)] == [*truth[:-3], None, None, None]
+    for label in range(100, 104):
+        recognizer.enroll(sets[30, 0], label, sets[30, 1])
+    assert recognizer.classifier_[0] is not whitening
+
+
+def test_a_large_model_of_isolated_objects_takes_a_class():
+    frames = {name: clip(name, "white") for name in ("bolt", "bottle", "gear", "mug")}
+    sets = [np.rot90(views, turn, (1, 2)) for views in frames.values() for turn in range(3)]
+    recognizer = Recognizer().fit(sets, [f"{name}{turn}" for name in frames for turn in range(3)])
+    recognizer.enroll(clip("nut", 3), "doughnut")
+    assert recognizer.catalogue_.n_new == 16
+    assert recognizer.predict([clip("nut", 9, 5), clip("mug", 9, 5)]).tolist() == ["doughnut", "mug0"]
+
+
+def test_a_loaded_model_learns_without_its_images(tmp_path):
+    trained().save(tmp_path / "m")
+    recognizer = foveal.load(tmp_path / "m").enroll(clip("nut", 5), "nut")
+    assert [recognizer.identify(clip(name, 9, 5)).label for name in ("nut", "gear")] == ["nut", "gear"]
+
+
+def test_nothing_of_a_forgotten_class_stays(tmp_path):
+    sets = subspace_sets(4)
+    names = np.repeat(["a", "a much longer secret", "c", "d"], 3)
+    Recognizer("precomputed").fit(flat(sets)[0], names).forget(names[3]).save(tmp_path / "forgot")
+    Recognizer("precomputed").fit(flat(sets[[0, 2, 3]])[0], list("aaacccddd")).save(tmp_path / "never")
+    assert (tmp_path / "forgot").read_bytes() == (tmp_path / "never").read_bytes()
+
+
+def test_a_refused_change_leaves_the_model_as_it_was():
+    recognizer = copy.copy(trained())
+    for change, cause in (
+        (lambda: recognizer.forget("cup"), "This model knows: bolt, bottle, gear, mug"),
+        (lambda: recognizer.enroll(clip("nut"), 3), "all text or all whole numbers"),
+        (lambda: recognizer.enroll("nowhere.mp4", "nut"), "nowhere.mp4"),
+    ):
+        with pytest.raises(FovealError, match=cause):
+            change()
+    assert recognizer.catalogue_ is trained().catalogue_
+    with pytest.raises(FovealError, match="only class"):
+        Recognizer().fit([clip("nut")], ["nut"]).forget("nut")
