@@ -30,11 +30,13 @@ class Row(NamedTuple):
     peak_bytes: int
     peer: tuple[str, float] | None
     limit: tuple[str, float] | None
+    ahead: float = AHEAD_OF_PEER  # Some tasks have a target of their own.
+    near: float = NEAR_LIMIT
 
     @property
     def met(self) -> bool:
-        ahead = self.peer is not None and self.peer[1] >= AHEAD_OF_PEER * self.seconds
-        return ahead or (self.limit is not None and self.seconds <= NEAR_LIMIT * self.limit[1])
+        ahead = self.peer is not None and self.peer[1] >= self.ahead * self.seconds
+        return ahead or (self.limit is not None and self.seconds <= self.near * self.limit[1])
 
 
 class Command:
@@ -92,6 +94,16 @@ def compare(
         seconds, *rest = best_times([job, *(other[1] for other in others)])
     timed = iter((name, best) for (name, _), best in zip(others, rest, strict=True))
     return Row(task, interface, size, threads, seconds, peak, peer and next(timed), limit and next(timed))
+
+
+def two_cores(task: str, size: str, job: Job) -> Row:
+    """A job on two cores, against itself on one."""
+    best = {1: float("inf"), 2: float("inf")}
+    for n in (1, 2, 1, 2):
+        with cores(n):
+            best[n] = min(best[n], *best_times([job]))
+    with cores(2):
+        return Row(task, "class", size, 2, best[2], peak_bytes(job), ("one core", best[1]), None, ahead=1.7)
 
 
 def best_times(jobs: list[Job]) -> list[float]:

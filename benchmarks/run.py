@@ -9,7 +9,7 @@ import tempfile
 from importlib import import_module
 from pathlib import Path
 
-from harness import Row
+from harness import AHEAD_OF_PEER, NEAR_LIMIT, Row
 
 MODULES = ("subspace", "objects", "scenes")
 COLUMNS = ("Task", "Through", "Size", "Cores", "Time", "Peak", "Peer", "Faster", "Limit", "Of limit", "Met")
@@ -22,6 +22,10 @@ def duration(seconds: float) -> str:
 def cells(row: Row) -> list[str]:
     peer = [row.peer[0], f"{row.peer[1] / row.seconds:.1f}×"] if row.peer else ["", ""]
     limit = [row.limit[0], f"{row.seconds / row.limit[1]:.2f}×"] if row.limit else ["", ""]
+    if row.ahead != AHEAD_OF_PEER:
+        peer[1] += f" (target {row.ahead:g}×)"
+    if row.near != NEAR_LIMIT:
+        limit[1] += f" (target {row.near:g}×)"
     measured = [str(row.threads), duration(row.seconds), f"{row.peak_bytes / 1e6:.0f} MB"]
     return [row.task, row.interface, row.size, *measured, *peer, *limit, "yes" if row.met else "**no**"]
 
