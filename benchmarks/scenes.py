@@ -20,9 +20,10 @@ from foveal import ScenePrior, read_scenes
 from foveal.context import MixtureLocator, MixturePresence, SupportVectorLocator, SupportVectorPresence
 from foveal.demo.landscapes import PLACES, landscape
 from foveal.features import Gist
+from foveal.features.resize import resize
 from foveal.io.videos import write_video
 
-SIZES = 50, 500, 5000
+SIZES = 40, 400, 4000
 WIDTH, HEIGHT = 400, 300
 N_FRAMES = 240
 
@@ -61,7 +62,7 @@ def write_folders(scratch: Path) -> list[Path]:
     drawings = [landscape(rng, [(PLACES[k % 4], 600)]) for k in range(200)]
     pictures = [grainy(np.asarray(image.resize((900, HEIGHT))), rng) for image, _ in drawings]
     for number in range(SIZES[-1]):
-        left, name = int(rng.integers(900 - WIDTH)), f"{number}.jpg"
+        left, name = (37 * number + 19 * (number // 200)) % (900 - WIDTH), f"{number}.jpg"
         Image.fromarray(pictures[number % 200][:, left : left + WIDTH]).save(folders[-1] / name, quality=88)
         entries.append({"id": number, "file_name": name, "width": WIDTH, "height": HEIGHT})
         for label, _, box in drawings[number % 200].things:
@@ -80,14 +81,21 @@ def write_folders(scratch: Path) -> list[Path]:
     return folders
 
 
-def write_large(scratch: Path) -> tuple[Path, Path]:
-    """A 12-megapixel photo, and a 1080p video that pans."""
-    rng, photo, video = np.random.default_rng(0), scratch / "photo.jpg", scratch / "drive.mp4"
+def write_large(scratch: Path) -> tuple[Path, list[Path]]:
+    """A 12-megapixel photo and two 1080p videos: a pan, which is very quick to decode, and a zoom."""
+    rng, photo = np.random.default_rng(0), scratch / "photo.jpg"
+    pan, zoom = scratch / "pan.mp4", scratch / "zoom.mp4"
     drawing = landscape(rng, [("town", 300), ("meadow", 300)]).image
     Image.fromarray(grainy(np.asarray(drawing.resize((4000, 3000))), rng)).save(photo, quality=90)
     panorama = grainy(np.asarray(drawing.resize((1920 + 5 * N_FRAMES, 1080))), rng)
-    write_video(video, (panorama[:, 5 * k : 5 * k + 1920] for k in range(N_FRAMES)))
-    return photo, video
+    write_video(pan, (panorama[:, 5 * k : 5 * k + 1920] for k in range(N_FRAMES)))
+    windows = (panorama[k : 1080 - k, 2 * k : 1920 - 2 * k] for k in range(N_FRAMES))
+    write_video(zoom, (resize(window, 1920, 1080) for window in windows))
+    return photo, [pan, zoom]
+
+
+def video_size(path: Path) -> str:
+    return f"{N_FRAMES} × 1080p, {8e-6 * path.stat().st_size * 25 / N_FRAMES:.1f} Mbit/s"
 
 
 def bank_rows() -> Iterator[Row]:
@@ -160,7 +168,7 @@ def estimator_rows(n: int) -> Iterator[Row]:
         "density",
         lambda: [mixture().fit(np.hstack([X, 64 + 16 * centers]))],
         densities,
-        n // 50,
+        n // 40,
     )
     yield from both(
         "SVR location",
@@ -172,7 +180,7 @@ def estimator_rows(n: int) -> Iterator[Row]:
     )
 
 
-def prior_rows(folders: list[Path], photo: Path, video: Path) -> Iterator[Row]:
+def prior_rows(folders: list[Path], photo: Path, videos: list[Path]) -> Iterator[Row]:
     plain, usual = "OpenCV, scikit-learn", folders[1]
     prior, peer = ScenePrior().fit(scenes := read_scenes(usual)), peers.train(usual)
     prior.save(usual.with_suffix(".foveal"))
@@ -211,11 +219,22 @@ def prior_rows(folders: list[Path], photo: Path, video: Path) -> Iterator[Row]:
     )
     reduced = "Pillow's reduced decode", partial(decode, [photo], reduced=True)
     yield compare("Estimate a JPEG", "class", "12 megapixels", partial(prior.estimate, photo), limit=reduced)
-    frames = f"{N_FRAMES} × 1080p"
-    for task, gate in ("Gate frames", prior.gate()), ("Gate tiles", prior.gate(tile=320, overlap=0.2)):
+    for task, gate, video in (
+        *(("Gate frames", prior.gate(), video) for video in videos),
+        ("Gate tiles", prior.gate(tile=320, overlap=0.2), videos[-1]),
+    ):
         limit = "PyAV's decode", partial(decode_video, video)
-        yield compare(task, "class", frames, lambda gate=gate: drain(gate.scan(video)), limit=limit)
-    for task, what, source in ("Scan a folder", size, usual), ("Scan a video", frames, video):
+        yield compare(
+            task,
+            "class",
+            video_size(video),
+            lambda gate=gate, video=video: drain(gate.scan(video)),
+            limit=limit,
+        )
+    for task, what, source in (
+        ("Scan a folder", size, usual),
+        ("Scan a video", video_size(videos[-1]), videos[-1]),
+    ):
         yield two_cores(task, what, lambda source=source: drain(prior.scan(source)))
 
 
@@ -248,7 +267,7 @@ def command_rows(folders: list[Path], video: Path, data: Path | None) -> Iterato
         )
         yield compare("scenes predict", "command", size, job, peer=(plain, peer), limit=limit)
     job, peer = foveal("scenes", "gate", model, video, "--json"), Command(script, "predict", pickled, video)
-    yield compare("scenes gate", "command", f"{N_FRAMES} × 1080p", job, peer=(plain, peer))
+    yield compare("scenes gate", "command", video_size(video), job, peer=(plain, peer))
     if data:
         folder = data / "siftflow"
         files = [*(folder / "images").iterdir(), *(folder / "labels").iterdir()]
@@ -266,6 +285,6 @@ def rows(data: Path | None, scratch: Path) -> Iterator[Row]:
     yield from bank_rows()
     for n in SIZES:
         yield from estimator_rows(n)
-    folders, (photo, video) = write_folders(scratch), write_large(scratch)
-    yield from prior_rows(folders, photo, video)
-    yield from command_rows(folders, video, data)
+    folders, (photo, videos) = write_folders(scratch), write_large(scratch)
+    yield from prior_rows(folders, photo, videos)
+    yield from command_rows(folders, videos[-1], data)

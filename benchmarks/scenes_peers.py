@@ -107,9 +107,10 @@ def _surroundings(cells: np.ndarray) -> np.ndarray:
 
 
 def train(folder: Path) -> tuple:
-    """A calibrated kernel machine for presence, and four small networks for the cells, from a COCO folder."""
+    """A calibrated kernel machine for presence, and for the cells a calibrated network for each fold."""
     from sklearn.calibration import CalibratedClassifierCV
     from sklearn.decomposition import PCA
+    from sklearn.linear_model import LogisticRegression
     from sklearn.neural_network import MLPClassifier
     from sklearn.pipeline import make_pipeline
     from sklearn.svm import SVC
@@ -127,22 +128,31 @@ def train(folder: Path) -> tuple:
     machine.fit(vectors, truth.any(axis=(1, 2)))
     seen, rng, networks = _surroundings(cells), np.random.default_rng(0), []
     steps = int(np.clip(0.75 * len(images), 300, 6000))  # as many batches of 256 cells as Foveal takes
-    for _ in range(4):
-        drawn = tuple(rng.integers(truth.shape, size=(256 * steps // 10, 3)).T)
+    folds, held_out = np.arange(len(images)) % 4, np.empty(truth.shape)
+    for fold in range(4):
+        count = 256 * steps // 10
+        drawn = rng.choice(np.flatnonzero(folds != fold), count), *rng.integers(GRID, size=(2, count))
         with warnings.catch_warnings(action="ignore"):
             network = MLPClassifier((32,), batch_size=256, max_iter=10, random_state=0)
-            networks.append(network.fit(seen[drawn].reshape(len(drawn[0]), -1), truth[drawn]))
-    return machine, networks
+            networks.append(network.fit(seen[drawn].reshape(count, -1), truth[drawn]))
+        held_out[folds == fold] = _heat([network], cells[folds == fold])
+    rows = np.flatnonzero(truth.any(axis=(1, 2)))[:600]
+    return machine, networks, LogisticRegression().fit(held_out[rows].reshape(-1, 1), truth[rows].ravel())
+
+
+def _heat(networks: list, cells: np.ndarray) -> np.ndarray:
+    parts = []
+    for start in range(0, len(cells), 32):
+        seen = _surroundings(cells[start : start + 32]).reshape(-1, 9 * cells.shape[-1])
+        parts.append(np.mean([network.predict_proba(seen)[:, 1] for network in networks], axis=0))
+    return np.concatenate(parts).reshape(-1, GRID, GRID)
 
 
 def predict(model: tuple, images: Iterable[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
-    machine, networks = model
+    machine, networks, calibration = model
     vectors, cells = map(np.array, zip(*map(describe, images), strict=True))
-    heat = []
-    for start in range(0, len(cells), 32):
-        seen = _surroundings(cells[start : start + 32]).reshape(-1, 9 * cells.shape[-1])
-        heat.append(np.mean([network.predict_proba(seen)[:, 1] for network in networks], axis=0))
-    return machine.predict_proba(vectors)[:, 1], np.concatenate(heat)
+    heat = calibration.predict_proba(_heat(networks, cells).reshape(-1, 1))[:, 1]
+    return machine.predict_proba(vectors)[:, 1], heat.reshape(-1, GRID, GRID)
 
 
 def read(source: Path) -> Iterator[np.ndarray]:

@@ -19,6 +19,14 @@ def test_near_copies_are_grouped_in_any_order(rng, n_cameras, n_frames):
     assert same_partition(find_groups(vectors, [None] * n_frames), cameras)
 
 
+def test_looser_copies_count_only_where_near_ones_abound(rng):
+    scenes = unrelated(rng, 100)
+    steps = unrelated(rng, 100)
+    loose = scenes + 0.55 * steps / np.linalg.norm(steps, axis=1, keepdims=True)
+    assert find_groups(np.vstack([scenes, loose]), [None] * 200).max() + 1 == 200
+    assert same_partition(find_groups(np.vstack([scenes, loose, scenes]), [None] * 300), np.arange(300) % 100)
+
+
 def test_names_join_scenes_and_a_single_name_counts_as_none(rng):
     vectors = unrelated(rng, 6)
     assert find_groups(vectors, ["a", "b", "a", None, None, "b"]).tolist() == [0, 1, 0, 2, 3, 1]

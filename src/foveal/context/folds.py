@@ -10,6 +10,7 @@ from foveal.numerics.thresholds import lower_bound
 
 # Squared distance between near copies. Unrelated context vectors are 2 apart on average.
 _NEAR = 0.2
+_LOOSE = 0.45  # Where near copies abound, scenes this far apart are likely to be copies too.
 _BLOCK = 1024
 _MARGIN = 0.5  # standard errors of the recall
 _RUNS = 8  # of neighbouring groups, for each fold
@@ -33,21 +34,24 @@ def find_groups(vectors: np.ndarray, names: Sequence[Any]) -> np.ndarray:
             if name is not None:
                 groups.merge(first.setdefault(name, row), row)
     distances, left, right = map(np.concatenate, zip(*_links(vectors), strict=True))
-    _, chains = connected_components(coo_array((np.ones(len(left)), (left, right)), (n, n)), directed=False)
+    near = distances < _NEAR
+    links = coo_array((np.ones(near.sum()), (left[near], right[near])), (n, n))
+    _, chains = connected_components(links, directed=False)
     sizes = np.bincount(chains)
     means = np.stack([np.bincount(chains, column) for column in vectors.T], axis=1) / sizes[:, None]
     variances = np.bincount(chains, np.vecdot(vectors, vectors)) / sizes - np.vecdot(means, means)
     still = ((variances < _NEAR) & (sizes < n))[chains]
-    order = np.argsort(distances, kind="stable")
+    copied = (sizes[chains] > 1).mean() > 1 / 3
+    order = np.argsort(distances, kind="stable")[: None if copied else near.sum()]
     for a, b in zip(left[order].tolist(), right[order].tolist(), strict=True):
-        if still[a] or groups.subset_size(a) + groups.subset_size(b) <= n / 10:
+        if (still[a] and chains[a] == chains[b]) or groups.subset_size(a) + groups.subset_size(b) <= n / 10:
             groups.merge(a, b)
     numbers: dict[int, int] = {}
     return np.array([numbers.setdefault(groups[row], len(numbers)) for row in range(n)])
 
 
 def _links(vectors: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
-    """Each scene's nearest earlier and later near copy, sought in blocks so that the time is linear."""
+    """Each scene's nearest earlier and later possible copy, sought in blocks so that the time is linear."""
     rows, rng = np.arange(len(vectors)), np.random.default_rng(0)
     blocks = [rows[start : start + _BLOCK + 1] for start in range(0, len(rows), _BLOCK)]
     for _ in range(4 if len(blocks) > 1 else 0):
@@ -59,7 +63,7 @@ def _links(vectors: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.nda
             masked = np.where(allowed, distances, np.inf)
             nearest = masked.argmin(axis=1)
             least = masked[np.arange(len(block)), nearest]
-            yield least[least < _NEAR], block[least < _NEAR], block[nearest[least < _NEAR]]
+            yield least[least < _LOOSE], block[least < _LOOSE], block[nearest[least < _LOOSE]]
 
 
 def _similar_blocks(vectors: np.ndarray, rows: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:

@@ -38,16 +38,21 @@ class Mixture:
     def _whitening(self) -> tuple[np.ndarray, np.ndarray]:
         factors = np.linalg.inv(np.linalg.cholesky(self.covariances)).mT
         scales = np.log(np.diagonal(factors, axis1=1, axis2=2) / np.sqrt(2 * np.pi)).sum(axis=1)
-        return factors, np.log(self.weights) + scales
+        # With a 1 after each vector, one product both subtracts the mean and whitens.
+        return np.concatenate([factors, -self.means[:, None] @ factors], axis=1), np.log(
+            self.weights
+        ) + scales
 
     def log_terms(self, vectors: np.ndarray) -> np.ndarray:
         """`log bᵢ G(v; μᵢ, Σᵢ)`, as `(components, n)`."""
         factors, offsets = self._whitening
-        whitened = (vectors - self.means[:, None]) @ factors
+        whitened = np.column_stack([vectors, np.ones(len(vectors))]) @ factors
         return offsets[:, None] - np.vecdot(whitened, whitened) / 2
 
     def log_density(self, vectors: np.ndarray) -> np.ndarray:
-        return np.logaddexp.reduce(self.log_terms(vectors), axis=0)
+        terms = self.log_terms(vectors)
+        top = terms.max(axis=0)
+        return top + np.log(np.exp(terms - top).sum(axis=0))
 
 
 def _floor(values: np.ndarray, share: float) -> np.ndarray:
