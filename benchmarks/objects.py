@@ -98,7 +98,8 @@ def folder_rows(folders: list[Path]) -> Iterator[Row]:
     def plain_folds() -> None:
         vectors = [peers.embed(peers.read(views.source)) for views in sets]
         for fold in (0, 1):
-            model = peers.fit(vectors[fold::2], labels[fold::2])
+            halves = [half for views in vectors[fold::2] for half in np.split(views, 2)]
+            model = peers.fit(halves, np.repeat(labels[fold::2], 2).tolist())
             drain(
                 peers.predict(model, views[:length])
                 for views in vectors[1 - fold :: 2]
@@ -141,8 +142,8 @@ def query_rows(name: str, recognizer: Recognizer, peer: tuple, frames: list[np.n
 
     def plain_stream() -> None:
         window: deque[np.ndarray] = deque(maxlen=10)
-        for frame in frames:
-            window.append(peers.embed([frame])[0])
+        for number in range(len(frames)):
+            window.append(peers.embed(frames[max(number - 9, 0) : number + 1], last=1)[0])
             peers.predict(peer, np.array(window))
 
     stream = lambda: drain(map(recognizer.stream().update, frames))  # noqa: E731
@@ -157,9 +158,10 @@ def query_rows(name: str, recognizer: Recognizer, peer: tuple, frames: list[np.n
 
     def plain_tracks() -> None:
         windows: list[deque[np.ndarray]] = [deque(maxlen=10) for _ in boxes.xyxy]
-        for frame in frames:
+        for number in range(len(frames)):
             for window, (x0, y0, x1, y1) in zip(windows, boxes.xyxy, strict=True):
-                window.append(peers.embed([frame[y0:y1, x0:x1]])[0])
+                crops = [frame[y0:y1, x0:x1] for frame in frames[max(number - 9, 0) : number + 1]]
+                window.append(peers.embed(crops, last=1)[0])
                 peers.predict(peer, np.array(window))
 
     yield compare(

@@ -1,18 +1,20 @@
 """The recognizer's job in plain OpenCV, NumPy and scikit-learn, and as a script.
 
-It removes a still background, pools Gabor energy, whitens, and compares subspaces. It makes one gallery
-and calibrates nothing, so it does less than Foveal does.
+It removes a still background, pools Gabor energy, whitens, compares subspaces, and sets a threshold for
+"unknown" on held-out sets. It keeps one gallery where Foveal keeps two, so it does less.
 
     python objects_peers.py train DATA MODEL | identify MODEL SET...
 """
 
 import pickle
 import sys
+from collections import Counter
 from pathlib import Path
 
 import cv2
 import numpy as np
 from sklearn.decomposition import PCA
+from sklearn.model_selection import StratifiedKFold
 
 _BANK = [
     [
@@ -36,11 +38,12 @@ def read(source: Path) -> list[np.ndarray]:
     return frames
 
 
-def embed(frames: list[np.ndarray]) -> np.ndarray:
+def embed(frames: list[np.ndarray], last: int = 0) -> np.ndarray:
+    """The vectors of all frames, or of the `last` few."""
     small = np.array([cv2.resize(frame, (64, 64), interpolation=cv2.INTER_AREA) for frame in frames])
     if len(small) > 1:
         small[np.abs(small - np.median(small, axis=0)).max(axis=3) < 8] = 0
-    return np.array([_describe(image) for image in small])
+    return np.array([_describe(image) for image in small[-last:]])
 
 
 def _describe(image: np.ndarray) -> np.ndarray:
@@ -56,16 +59,30 @@ def basis(views: np.ndarray, n: int) -> np.ndarray:
 
 
 def fit(sets: list[np.ndarray], labels: list) -> tuple:
+    scores = []
+    for train, test in StratifiedKFold(min(4, *Counter(labels).values())).split(sets, labels):
+        model = _fit([sets[i] for i in train], [labels[i] for i in train])
+        runs = (sets[i][start : start + n] for i in test for n in (1, 6, 64) for start in range(0, 8, 2))
+        scores += [_best(model, run)[1] for run in runs]
+    return *_fit(sets, labels), np.quantile(scores, 0.05)
+
+
+def _fit(sets: list[np.ndarray], labels: list) -> tuple:
     views = np.concatenate(sets)
     pca = PCA(min(150, *views.shape), whiten=True, random_state=0).fit(views)
     whitened, owners = pca.transform(views), np.repeat(labels, list(map(len, sets)))
     return pca, {label: basis(whitened[owners == label], 30) for label in np.unique(owners)}
 
 
+def _best(model: tuple, views: np.ndarray) -> tuple[object, float]:
+    query = basis(model[0].transform(views), 5)
+    scores = {label: ((own @ query.T) ** 2).sum() / len(query) for label, own in model[1].items()}
+    return max(scores.items(), key=lambda pair: pair[1])
+
+
 def predict(model: tuple, views: np.ndarray) -> object:
-    pca, bases = model
-    query = basis(pca.transform(views), 5)
-    return max(bases, key=lambda label: ((bases[label] @ query.T) ** 2).sum())
+    label, score = _best(model, views)
+    return label if score >= model[2] else None
 
 
 def train(folder: Path) -> tuple:

@@ -59,7 +59,7 @@ def test_a_silhouette_is_filled_and_loses_its_specks():
     changed[0, 10:40, 20:50] = True
     changed[0, 14:36, 24:46] = False
     changed[0, 55:59, 3:7] = changed[0, 2, 60] = True
-    masks, boxes = silhouettes(changed, 0.0)
+    masks, boxes, areas = silhouettes(changed, 0.0)
     assert boxes.tolist() == [[20, 10, 50, 40]]
     assert masks[0, 11:39, 21:49].all()
-    assert masks.sum() <= 900
+    assert masks.sum() == areas[0] <= 900

@@ -32,6 +32,12 @@ def _pooling(grid: int) -> np.ndarray:
     return np.kron(window, window).astype(np.float32)
 
 
+@lru_cache
+def _averaging(size: int) -> np.ndarray:
+    """The matrix from a row of pixels to its cells."""
+    return np.repeat(np.eye(_CELLS, dtype=np.float32), size // _CELLS, axis=0) * _CELLS / size
+
+
 def _pool(maps: np.ndarray, grid: int) -> np.ndarray:
     return (maps.reshape(-1, _CELLS**2) @ _pooling(grid)).reshape(*maps.shape[:-2], grid, grid)
 
@@ -83,20 +89,13 @@ class Appearance(Features):
         stack = planes(squares(images, self.size), 3)
         energy = gabor_energy(stack, _FILTER_SIZES, _ORIENTATIONS, _CELLS)
         edges = np.sqrt(np.einsum("np...,np...->n...", energy, energy))
-        averaging = (
-            np.repeat(np.eye(_CELLS, dtype=np.float32), self.size // _CELLS, axis=0) * _CELLS / self.size
-        )
+        n, averaging = len(stack), _averaging(self.size)
+        colour_edges = _pool(energy[:, 1:].mean(axis=3), self.grid).reshape(n, -1, self.grid, self.grid)
+        colours = _pool(averaging.T @ stack @ averaging, self.grid) * np.float32(self.color_weight)
         parts = []
-        for maps in (
-            _compress(_pool(edges, self.grid)),
-            _compress(_pool(energy[:, 1:].mean(axis=3), self.grid)).reshape(
-                len(stack), -1, self.grid, self.grid
-            ),
-            _pool(averaging.T @ stack @ averaging, self.grid) * np.float32(self.color_weight),
-        ):
+        for maps in (_compress(_pool(edges, self.grid)), _compress(colour_edges), colours):
             left, mirrored = _halves(maps)
             parts += [left + mirrored, np.abs(left - mirrored)]
-        parts.append(
-            np.subtract(*_halves(_compress(_pool(edges, _HANDED_GRID)))) * np.float32(self.handedness)
-        )
-        return np.hstack([part.reshape(len(stack), -1) for part in parts])
+        signed = np.subtract(*_halves(_compress(_pool(edges, _HANDED_GRID))))
+        parts.append(signed * np.float32(self.handedness))
+        return np.concatenate([part.reshape(n, -1) for part in parts], axis=1)

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foveal.features.differences import difference, most_repeated
 from foveal.features.resize import Box, resize
 from foveal.features.silhouettes import GRID, silhouettes
 from foveal.numerics.sampling import evenly
@@ -72,9 +73,8 @@ def _search(views: Sequence[np.ndarray], empty: np.ndarray | None, window: Box) 
         changed = _with_still_body(small, changed, (x1 - x0) * (y1 - y0))
     if changed is None:
         return None
-    masks, boxes = silhouettes(changed.reshape(-1, GRID, GRID), 0.9 if by_motion else 0.0)
+    masks, boxes, areas = silhouettes(changed.reshape(-1, GRID, GRID), 0.9 if by_motion else 0.0)
     sides = boxes[:, 2:] - boxes[:, :2]
-    areas = masks.sum(axis=(1, 2), dtype=np.uint16)
     shown = (areas >= np.maximum(0.12 * sides.prod(axis=1), 8)) & (sides.max(axis=1) >= 5)  # Not a flicker.
     if shown.mean() < (0.5 if by_motion else 0.1) and not scene_is_known:
         return None
@@ -89,8 +89,8 @@ def _with_still_body(small: np.ndarray, changed: np.ndarray, area: float) -> np.
 
     `area` is the share of the picture that the thumbnails cover.
     """
-    swept, sample = changed.any(axis=0), evenly(len(small), _N_REFERENCES)
-    if changed.sum() >= 0.5 * len(changed) * swept.sum():
+    swept, sample = changed.any(axis=0), evenly(len(small), 5)
+    if np.count_nonzero(changed) >= 0.5 * len(changed) * np.count_nonzero(swept):
         return changed
     colours = small[sample] + np.float32(8)
     shares = (16 * colours / colours.sum(axis=1, keepdims=True)).astype(np.uint16)
@@ -100,16 +100,17 @@ def _with_still_body(small: np.ndarray, changed: np.ndarray, area: float) -> np.
     still = np.bincount(middle[~swept], minlength=17 * 17) / max((~swept).sum(), 1)
     own = moving > np.maximum(4 * area * still, 0.02)
     own &= np.bincount(middle[_RIM], minlength=17 * 17) < 4
-    body = own[hues].mean(axis=0) > 0.8
+    body = own[hues].mean(axis=0) >= 0.8
     passed = swept & ~changed
     return changed | body if (body & passed).sum() > 0.3 * passed.sum() else changed
 
 
 def _hardly_moves(small: np.ndarray, region: np.ndarray) -> bool:
     """Whether the views differ little more than one of them differs from itself, three cells along."""
-    middle = small[len(small) // 2]
-    shifted = _difference(middle, np.roll(middle, 3 * (GRID + 1), axis=1))
-    return bool(_difference(small.max(axis=0), small.min(axis=0))[region].sum() < 1.2 * shifted[region].sum())
+    middle = small[len(small) // 2][None]
+    in_time = difference(small.max(axis=0)[None], small.min(axis=0)[None])[0]
+    in_space = difference(middle, np.roll(middle, 3 * (GRID + 1), axis=2))[0]
+    return bool(in_time[region].sum() < 1.2 * in_space[region].sum())
 
 
 def _thumbnails(views: Sequence[np.ndarray], window: Box) -> np.ndarray:
@@ -120,49 +121,44 @@ def _thumbnails(views: Sequence[np.ndarray], window: Box) -> np.ndarray:
     return small
 
 
-def _difference(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return (np.maximum(a, b) - np.minimum(a, b)).max(axis=-2)
-
-
-def _middle(values: np.ndarray, axis: int) -> np.ndarray:
-    return np.sort(values, axis, kind="stable").take([values.shape[axis] // 2], axis)
+def _median(values: np.ndarray) -> np.ndarray:
+    return np.sort(values)[..., values.shape[-1] // 2, None]
 
 
 def _noise(rim_differences: np.ndarray, tests: Sequence[tuple[int, float]]) -> int | None:
     """The least difference that most views keep enough of their rim within."""
+    ascending = np.sort(rim_differences.astype(np.uint16))  # NumPy sorts 16 bits far faster than 8.
     for levels, share in tests:
-        if ((rim_differences <= levels).mean(axis=1) >= share).mean() >= 0.7:
+        if np.count_nonzero(ascending[:, int(share * len(_RIM))] <= levels) >= 0.7 * len(ascending):
             return levels
     return None
 
 
 def _against_backdrop(small: np.ndarray) -> np.ndarray | None:
-    rim = small[:, :, _RIM]
-    colour = _middle(rim, axis=2)
-    noise = _noise(_difference(rim, colour), _PLAIN)
-    # An even sky fills much of a rim too, but not all four corners.
-    if noise is None or (_difference(small[:, :, _CORNERS], colour) <= noise + 2).mean() < 0.85:
+    rim = small.take(_RIM, axis=2)
+    colour = _median(rim.astype(np.uint16)).astype(np.uint8)
+    noise = _noise(difference(rim, colour.repeat(len(_RIM), axis=2)), _PLAIN)
+    if noise is None:
         return None
-    return _difference(small, colour) > 2 * noise + 6
+    differences = difference(small, colour.repeat(GRID * GRID, axis=2))
+    # An even sky fills much of a rim too, but not all four corners.
+    return differences > 2 * noise + 6 if (differences[:, _CORNERS] <= noise + 2).mean() >= 0.85 else None
 
 
 def _against_scene(small: np.ndarray, empty: np.ndarray | None) -> np.ndarray | None:
-    rim = small[:, :, _RIM]
-    usual = _middle(rim, axis=0) if empty is None else empty[None, :, _RIM]
-    if (noise := _noise(differences := _difference(rim, usual), _STILL)) is None:
-        gains = _middle((usual + np.float32(1)) / (rim + np.float32(1)), axis=2)  # Automatic exposure drifts.
-        if (noise := _noise(differences := _difference(_scaled(rim, gains), usual), _STILL)) is None:
+    rim, sample = small.take(_RIM, axis=2), evenly(len(small), _N_REFERENCES)
+    usual = most_repeated(rim[sample], 4)[0] if empty is None else empty[None].take(_RIM, axis=2)
+    if (noise := _noise(differences := difference(rim, usual), _STILL)) is None:
+        usual = rim[len(rim) // 2][None] if empty is None else usual
+        gains = _median((usual + np.float32(1)) / (rim + np.float32(1)))  # Automatic exposure drifts.
+        if (noise := _noise(differences := difference(_scaled(rim, gains), usual), _STILL)) is None:
             return None
         small = _scaled(small, gains)
     if empty is None:
-        references = small[evenly(len(small), _N_REFERENCES)]
-        votes = (_difference(references[:, None], references) <= noise).sum(axis=1, dtype=np.uint8)
-        scene = np.take_along_axis(references, votes.argmax(axis=0)[None, None], axis=0)
-        changed = (_difference(small, scene) > 2 * noise + 1) | (
-            votes.max(axis=0) < max(2, len(references) / 4)
-        )
+        scene, support = most_repeated(small[sample], noise)
+        changed = (difference(small, scene) > 2 * noise + 1) | (support < max(2, -(-len(sample) // 4)))
     else:
-        changed = _difference(small, empty) > 2 * noise + 6
+        changed = difference(small, empty[None]) > 2 * noise + 6
     changed[(differences <= 2 * noise + 1).mean(axis=1) < 0.6] = False  # The camera was bumped.
     return changed
 

@@ -5,11 +5,12 @@ import numpy as np
 from foveal.features.foreground import Outline, in_pixels
 from foveal.features.resize import Box, resize
 from foveal.features.silhouettes import GRID
+from foveal.numerics.jit import kernel
 
 _WIDEST_CAMERA = 1.8
 _MARGIN = 1.15
 # The blue of a blue screen, for its reason: few objects have it, so outlines stay visible.
-_BACKDROP = np.array([64, 96, 192], np.float32)
+_BACKDROP = (64, 96, 192)
 
 
 def framed(view: np.ndarray, size: int, box: Box | None = None) -> np.ndarray:
@@ -42,10 +43,19 @@ def cut_out(view: np.ndarray, outline: Outline, size: int) -> np.ndarray:
     x, y, half = (x0 + x1) / 2, (y0 + y1) / 2, _MARGIN * max(x1 - x0, y1 - y0) / 2
     left, top, right, bottom = in_pixels(outline.window, view)
     across, down = GRID / (right - left), GRID / (bottom - top)
-    mask = np.zeros((GRID + 2, GRID + 2), np.float32)  # Past the window, its empty edge repeats.
-    mask[1:-1, 1:-1] = outline.mask
+    mask = np.zeros((GRID + 2, GRID + 2), np.uint8)  # Past the window, its empty edge repeats.
+    np.multiply(outline.mask, 255, out=mask[1:-1, 1:-1])
     column, row = 1 + (x - left) * across, 1 + (y - top) * down
     on_mask = column - half * across, row - half * down, column + half * across, row + half * down
-    cover = resize(mask, size, size, on_mask)[..., None]
-    pixels = resize(view, size, size, (x - half, y - half, x + half, y + half)).reshape(size, size, -1)
-    return ((pixels - _BACKDROP) * cover + (_BACKDROP + 0.5)).astype(np.uint8)
+    pixels = resize(view, size, size, (x - half, y - half, x + half, y + half)).reshape(size * size, -1)
+    out = np.empty((size * size, 3), np.uint8)
+    _onto_backdrop(np.ascontiguousarray(pixels), resize(mask, size, size, on_mask).ravel(), out)
+    return out.reshape(size, size, 3)
+
+
+@kernel
+def _onto_backdrop(pixels: np.ndarray, cover: np.ndarray, out: np.ndarray) -> None:
+    step = pixels.shape[1] // 3  # Grey has one channel for all three.
+    for p in range(len(out)):
+        for c in range(3):
+            out[p, c] = (pixels[p, c * step] * cover[p] + _BACKDROP[c] * (255 - cover[p]) + 127) // 255

@@ -11,8 +11,8 @@ GRID = 64
 _ONE = np.uint64(1)
 
 
-def silhouettes(changed: np.ndarray, least_solid: float) -> tuple[np.ndarray, np.ndarray]:
-    """Clean masks `(n, GRID, GRID)`, and the xyxy box of each, in cells.
+def silhouettes(changed: np.ndarray, least_solid: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Clean masks `(n, GRID, GRID)`, and the xyxy box and the area of each, in cells.
 
     A shape that fills less than the share `least_solid` of its hull is replaced by the hull.
     """
@@ -21,7 +21,8 @@ def silhouettes(changed: np.ndarray, least_solid: float) -> tuple[np.ndarray, np
     masks = np.unpackbits(rows.view(np.uint8), axis=1, bitorder="little").reshape(-1, GRID, GRID)
     across = np.bitwise_or.reduce(rows, axis=1, keepdims=True).view(np.uint8)
     extents = np.stack([np.unpackbits(across, axis=1, bitorder="little"), rows > 0], axis=1)
-    return masks, np.hstack([extents.argmax(axis=2), GRID - extents[..., ::-1].argmax(axis=2)])
+    boxes = np.hstack([extents.argmax(axis=2), GRID - extents[..., ::-1].argmax(axis=2)])
+    return masks, boxes, np.bitwise_count(rows).sum(axis=1)
 
 
 @inlined

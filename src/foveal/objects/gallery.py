@@ -21,6 +21,9 @@ _N_TRIALS = 480
 _BLOCK = 64  # Trials compare with this many classes at most, which keeps training linear.
 
 
+Run = tuple[int, int, int]  # A set, and where some of its views start and stop.
+
+
 class Verdicts(NamedTuple):
     scores: np.ndarray  # (queries, classes)
     ratios: np.ndarray
@@ -74,7 +77,8 @@ class Gallery:
 
     def judge(self, sets: list[np.ndarray], false_reject_rate: float) -> Verdicts:
         steps, last = _parts(self.classifier)
-        scores, fits, spreads = _measure(last, _through(steps, sets))
+        sets = _through(steps, sets)
+        scores, fits, spreads = _measure(last, sets, [(i, 0, len(views)) for i, views in enumerate(sets)])
         best = scores.argmax(axis=1)
         ratios = self.calibration.ratio(fits[np.arange(len(best)), best], best)
         known = ratios >= self.calibration.thresholds(spreads, false_reject_rate)
@@ -103,16 +107,27 @@ def _training_sets(
     return [strand for parts in strands for strand in parts], codes
 
 
-def _measure(classifier: Any, sets: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each set's scores, its fits, and its spread."""
-    views = np.concatenate([views[evenly(len(views), _FIT_VIEWS)] for views in sets])
-    counts = np.minimum([len(views) for views in sets], _FIT_VIEWS)
-    scores = classifier.decision_function([*sets, *views[:, None]])
-    fits, centres = (
-        np.add.reduceat(rows, counts.cumsum() - counts) / counts[:, None]
-        for rows in (scores[len(sets) :], unit_rows(views))
+def _measure(
+    classifier: Any, sets: list[np.ndarray], runs: list[Run]
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each run's scores, fits and spread. What several runs share is scored once."""
+    sampled = [
+        [(i, at, at + 1) for at in (start + evenly(stop - start, _FIT_VIEWS)).tolist()]
+        for i, start, stop in runs
+    ]
+    singles = [run for views in sampled for run in views]
+    places = {run: place for place, run in enumerate(dict.fromkeys(runs + singles))}
+    scores = classifier.decision_function([sets[i][start:stop] for i, start, stop in places])
+    rows, counts = np.array([places[run] for run in singles]), np.array([len(views) for views in sampled])
+    fits = np.add.reduceat(scores[rows], counts.cumsum() - counts) / counts[:, None]
+    centres = np.array(
+        [
+            unit_rows(sets[run[0]][[at for _, at, _ in views]]).sum(axis=0)
+            for run, views in zip(runs, sampled, strict=True)
+        ]
     )
-    return scores[: len(sets)], fits, np.maximum(1 - np.vecdot(centres, centres), 0)
+    spreads = np.maximum(1 - np.vecdot(centres, centres) / counts**2, 0)
+    return scores[[places[run] for run in runs]], fits, spreads
 
 
 def _try_out(
@@ -137,26 +152,24 @@ def _try_out(
     per_class = int(np.clip(_N_TRIALS / n_folds / len(specimens), 3, 24))
     blocks, trained = [], np.unique(codes)
     for classes in np.array_split(trained, -(-len(trained) // _BLOCK)):
-        runs = [
-            (run, code)
-            for code in classes
-            for run in _runs([held[i] for i in np.flatnonzero(held_codes == code)], per_class)
-        ]
+        runs = [run for code in classes for run in _runs(held, np.flatnonzero(held_codes == code), per_class)]
         if runs:
             chosen = np.flatnonzero(np.isin(codes, classes))
             model = clone(last).fit([sets[i] for i in chosen], codes[chosen])
-            queries, truth = zip(*runs, strict=True)
-            blocks.append(_trials(classes, np.array(truth), *_measure(model, list(queries))))
+            truth = held_codes[[i for i, _, _ in runs]]
+            blocks.append(_trials(classes, truth, *_measure(model, held, runs)))
     return _joined(blocks)
 
 
-def _runs(strands: list[np.ndarray], count: int) -> list[np.ndarray]:
-    """At most `count` runs of several lengths, which start evenly over the strands."""
-    starts = [(strand, start) for strand in strands for start in range(len(strand))]
+def _runs(sets: list[np.ndarray], chosen: np.ndarray, count: int) -> list[Run]:
+    """At most `count` runs of several lengths, which start evenly over the `chosen` sets."""
+    starts = [(i, start) for i in chosen.tolist() for start in range(len(sets[i]))]
     runs = []
     for number, index in enumerate(evenly(len(starts), count)):
-        (strand, start), length = starts[index], _QUERY_LENGTHS[number % len(_QUERY_LENGTHS)]
-        runs.append(strand[max(min(start, len(strand) - length), 0) :][:length])
+        i, start = starts[index]
+        length = min(_QUERY_LENGTHS[number % len(_QUERY_LENGTHS)], len(sets[i]))
+        start = min(start, len(sets[i]) - length)
+        runs.append((i, start, start + length))
     return runs
 
 

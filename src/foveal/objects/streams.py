@@ -31,6 +31,7 @@ class _Window:
         require_count("window", length)
         require_between("window", length, 1, MAX_WINDOW)
         self._views: deque[tuple[Any, dict[str, np.ndarray]]] = deque(maxlen=length)
+        self._pause = 0
 
     def add(self, view: np.ndarray | None) -> None:
         if len(self._views) != self._views.maxlen:
@@ -43,7 +44,13 @@ class _Window:
         if not shown:
             return None
         views, memos = zip(*shown, strict=True)
-        return embedder.describe(views, need, memos=memos) if embedder else Looks(np.array(views))
+        if embedder is None:
+            return Looks(np.array(views))
+        self._pause -= 1
+        looks = embedder.describe(views, Need.WHOLE if self._pause > 0 else need, memos=memos)
+        if looks.isolated is None and self._pause <= 0 and len(self._views) == self._views.maxlen:
+            self._pause = len(views) // 2  # The next windows are mostly this one, which showed no background.
+        return looks
 
 
 class Stream:
