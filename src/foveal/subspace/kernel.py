@@ -49,7 +49,8 @@ class KernelMutualSubspaceClassifier(SetClassifier):
     def _learn(self, groups: list[np.ndarray], owners: np.ndarray) -> None:
         def solve(views: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
             views = unit_rows(views.astype(np.float64))
-            return views, coefficients(rbf_kernel(views, views, self.gamma), Truncation(self.n_components))[0]
+            mixtures, _ = coefficients(rbf_kernel(views, views, self.gamma), Truncation(self.n_components))
+            return views, np.ascontiguousarray(mixtures)  # As a model file gives them back, to round alike.
 
         self.views_, self.mixtures_ = map(list, zip(*thread_map(solve, groups), strict=True))
 
