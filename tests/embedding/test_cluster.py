@@ -65,10 +65,11 @@ def parts(tmp_path_factory):
     return folder
 
 
-def test_training_gives_the_same_model(cluster, parts, tmp_path):
+def test_training_gives_the_same_model(cluster, parts, tmp_path, monkeypatch):
+    monkeypatch.chdir(parts.parent)  # The workers are elsewhere.
     for name, options in (("local", []), ("remote", ["--scheduler", cluster[0]])):
         result = CliRunner().invoke(
-            app, ["objects", "train", str(parts), "-o", str(tmp_path / name), *options]
+            app, ["objects", "train", parts.name, "-o", str(tmp_path / name), *options]
         )
         assert result.exit_code == 0, result.exception
     with on_workers(cluster[0]):
@@ -76,16 +77,14 @@ def test_training_gives_the_same_model(cluster, parts, tmp_path):
     assert len({(tmp_path / name).read_bytes() for name in ("local", "remote", "python")}) == 1
 
 
-def test_scenes_give_the_same_estimates(cluster, tmp_path):
+def test_scenes_give_the_same_estimates(cluster, tmp_path, monkeypatch):
     write_data(tmp_path)
-    scenes = foveal.read_scenes(tmp_path / "unseen")
+    monkeypatch.chdir(tmp_path)
+    scenes = foveal.read_scenes("unseen")
 
     def presences():
         prior = ScenePrior("car").fit(scenes)
-        return [
-            (origin, found["car"].presence)
-            for origin, found in prior.scan([tmp_path / "unseen", tmp_path / "drive.mp4"])
-        ]
+        return [(origin, found["car"].presence) for origin, found in prior.scan(["unseen", "drive.mp4"])]
 
     with on_workers(cluster[0]):
         remote = presences()

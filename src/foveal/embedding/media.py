@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from foveal.embedding.workers import spread
+from foveal.embedding.workers import anchored, spread
 from foveal.io.files import UnreadableFile, find_media, is_video
 from foveal.io.images import Masked, Picture, read_image
 from foveal.io.videos import read_frames
@@ -71,7 +71,7 @@ def map_images(
     """
     read = partial(_read, at_least, shrink, channel_order)
     # An array is read here and now: its owner may reuse it for the next frame.
-    keyed = ((key, read(image) if hasattr(image, "__array__") else image) for key, image in images)
+    keyed = ((key, read(image) if hasattr(image, "__array__") else anchored(image)) for key, image in images)
     for keys, result, errors in spread(partial(_run, function, read), chunks(keyed, _BATCH), n_jobs):
         for error in errors:
             report(error, on_error)

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any
 
 from foveal.embedding.views import Embedder, Looks, Need
-from foveal.embedding.workers import active_client, spread
+from foveal.embedding.workers import active_client, anchored, spread
 from foveal.errors import FovealError
 from foveal.io.files import UnreadableFile
 from foveal.numerics.threads import n_threads
@@ -30,7 +30,7 @@ def embed_sets(
     """With `on_error`, what cannot be used is passed to it and left out; a set with nothing left is None."""
     threads = n_threads(n_jobs)
     work = partial(_embed, embedder, need, channel_order, on_error is not None)
-    jobs = enumerate(sets)
+    jobs = enumerate(map(anchored, sets))
     head = list(islice(jobs, 2 * threads))
     if len(head) < 2 * threads and active_client() is None:  # Too few to go round, so each is shared out.
         results: Iterator[Any] = map(partial(work, threads), head)
