@@ -111,7 +111,7 @@ def reproduce(
     seeds = range(min(draws or DRAWS, DRAWS))
     samples = {"Default": describe(scenes, Gist())}
     if backbone:
-        samples |= {f"Backbone, {size} px": describe(scenes, Backbone(size=size)) for size in (126, 224)}
+        samples["Backbone"] = describe(scenes, Backbone())
 
     def measure(trial: Callable[..., Any], **options: Any) -> dict[tuple[str, str], list]:
         return {
