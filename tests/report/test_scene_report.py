@@ -36,9 +36,9 @@ def test_says_where_a_fixed_map_does_as_well(evaluation, tmp_path):
     summary, logo, car = (tmp_path / "r.html").read_text(encoding="utf-8").split("<section")
     assert "for 1 of 2 classes" in summary
     assert "does not beat a fixed map" in logo
-    assert "ROC" not in logo  # It has no negatives.
+    assert "ROC of presence" not in logo  # It has no negatives.
     assert "The prior beats a fixed map" in car
-    assert "ROC" in car
+    assert "ROC of presence" in car
     assert "mostly chance" in car and "mostly chance" not in logo  # Under half of the 40 images have a car.
 
 
