@@ -5,6 +5,7 @@ from itertools import islice
 
 import numpy as np
 import pytest
+import supervision as sv
 from turntables import TAUGHT, clip, scene, trained, training
 
 import foveal
@@ -65,7 +66,7 @@ def test_where_the_set_tells_nothing_the_whole_picture_is_used(kind, rng):
 def test_an_object_that_hardly_moves_is_still_named():
     slow = [first_frames(name, i) for i, name in enumerate(TAUGHT[:2])]
     assert all(found is None or found.doubtful for found in map(find_foreground, map(list, slow)))
-    assert names(trained(), slow) == TAUGHT[:2]
+    assert trained().predict(slow).tolist() == TAUGHT[:2]
 
 
 def test_classes_with_and_without_a_known_background_share_a_model(rng):
@@ -97,18 +98,18 @@ def test_portrait_clips_answer_landscape_frames(isolate):
 
 
 def test_a_clip_of_the_empty_scene_frees_single_views(tmp_path):
-    write_video(tmp_path / "empty.mp4", [scene(0)] * 3)
+    write_video(tmp_path / "empty.mp4", [scene(8)] * 3)
     copy.copy(trained()).set_params(background=tmp_path / "empty.mp4").save(tmp_path / "m")
     (tmp_path / "empty.mp4").unlink()
     recognizer = foveal.load(tmp_path / "m")
-    views = [clip(name, 0, 5)[0] for name in TAUGHT]
+    views = [clip(name, 8, 5)[0] for name in TAUGHT]
     assert recognizer.predict(views).tolist() == TAUGHT
-    assert trained().predict(views).tolist() != TAUGHT
+    assert names(trained(), views) != TAUGHT
     assert b"empty.mp4" not in (tmp_path / "m").read_bytes()
-    assert recognizer.identify(scene(0)).label is None
+    assert recognizer.identify(scene(8)).label is None
     assert recognizer.identify(clip("mug", 9, 5)).label == "mug"
     with pytest.raises(FovealError, match="only the empty scene"):
-        recognizer.enroll([scene(0)] * 2, "nothing")
+        recognizer.enroll([scene(8)] * 2, "nothing")
 
 
 @pytest.mark.parametrize(
@@ -122,3 +123,37 @@ def test_a_crop_is_the_same_as_cropped_images(crop):
     assert Recognizer(crop=crop).embed(frames[..., ::-1], channel_order="bgr") == pytest.approx(
         expected, abs=1e-5
     )
+
+
+def test_a_known_bench_vouches_for_no_single_view_and_is_nothing_by_itself():
+    views = [frames[0] for frames in on_the_next_bench()]
+    assert trained().predict(views).tolist() == TAUGHT
+    assert names(trained(), [scene(number) for number in range(4)]) == [None] * 4
+
+
+@pytest.mark.parametrize("lead_in", ["resting", "absent"])
+def test_a_clip_may_be_idle_for_most_of_its_length(lead_in):
+    def idle(frames, on):
+        return [frames[0] if lead_in == "resting" else np.asarray(scene(on))] * 20 + list(frames)
+
+    recognizer = Recognizer().fit([idle(clip(name, i), i) for i, name in enumerate(TAUGHT)], TAUGHT)
+    assert recognizer.predict(on_the_next_bench()).tolist() == TAUGHT
+
+
+def test_a_lone_cut_out_class_does_not_take_the_others(rng):
+    sets = [clip("bolt", 0), *(shaken(clip(name, 1), rng) for name in TAUGHT[1:])]
+    assert (
+        Recognizer().fit(sets, TAUGHT).predict([clip(name, 1) for name in TAUGHT[1:]]).tolist() == TAUGHT[1:]
+    )
+
+
+def test_the_empty_scene_may_be_bgr():
+    recognizer = copy.copy(trained()).set_params(background=np.asarray(scene(8))[..., ::-1])
+    assert recognizer.predict([clip(name, 8, 5)[0] for name in TAUGHT]).tolist() == TAUGHT
+
+
+def test_a_crop_function_may_give_a_detectors_boxes():
+    frames, boxes = clip("mug", 1), np.array([[0, 0, 9, 9], [40, 10, 220, 190.0]])
+    expected = Recognizer().embed(frames[:, 10:190, 40:220])
+    for found in (boxes, boxes[1:].tolist(), sv.Detections(boxes)):
+        assert np.array_equal(Recognizer(crop=lambda image, found=found: found).embed(frames), expected)

@@ -1,4 +1,5 @@
 import copy
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -66,3 +67,20 @@ def test_a_refused_change_leaves_the_model_as_it_was():
     assert recognizer.catalogue_ is trained().catalogue_
     with pytest.raises(FovealError, match="only class"):
         Recognizer().fit([clip("nut")], ["nut"]).forget("nut")
+
+
+def test_many_new_sets_do_not_wear_the_first_away():
+    recognizer = Recognizer("precomputed", max_views=40)
+    for views in subspace_sets(1, n_sets=10, n_views=30)[0]:
+        recognizer.enroll(views, "a")
+    assert np.bincount(recognizer.catalogue_.specimens[0].sets).tolist() == [4] * 10
+
+
+def test_threads_may_enroll_and_ask_at_once():
+    sets = subspace_sets(12)
+    recognizer = Recognizer("precomputed").fit(flat(sets[8:])[0], np.repeat(range(8, 12), 3))
+    with ThreadPoolExecutor(4) as pool:
+        changes = [pool.submit(recognizer.enroll, sets[label, 0], label) for label in range(8)]
+        answers = {recognizer.identify(sets[9, 0]).label for _ in range(200)}
+    assert (answers, [change.exception() for change in changes]) == ({9}, [None] * 8)
+    assert recognizer.classes_.tolist() == list(range(12))

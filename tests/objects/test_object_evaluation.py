@@ -59,3 +59,18 @@ def test_baselines_on_known_values():
     queries = [np.array([[1, 0.1]]), np.array([[1, 0.9]])]
     assert nearest_neighbour(gallery, queries).tolist() == [0, 1]
     assert mean_pooling(gallery, queries).tolist() == [1, 0]
+
+
+def test_one_view_is_judged_as_identify_would_judge_it():
+    sets = [clip(name, 9, 5) for name in TAUGHT]
+    singles = [frames[i] for frames in sets for i in (2, 8, 13)]
+    expected = trained().score(singles, np.repeat(TAUGHT, 3))
+    result = trained().evaluate(sets, TAUGHT)
+    assert result.by_views[1] == expected < result.by_views[10] == 1
+
+
+def test_a_few_taught_views_leave_the_rest_of_their_set_to_test_on():
+    sets = subspace_sets(3, n_sets=1, n_views=30)[:, 0]
+    assert (
+        Recognizer("precomputed").fit(sets[:, :3], [0, 1, 2]).evaluate(sets, [0, 1, 2]).method == "test sets"
+    )

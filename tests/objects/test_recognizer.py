@@ -9,6 +9,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
 from turntables import TAUGHT, clip, flat, subspace_sets, trained, training
 
 import foveal
@@ -167,7 +168,7 @@ def test_it_is_a_scikit_learn_classifier():
 
 def test_only_a_bounded_sample_is_kept():
     recognizer = Recognizer("precomputed", max_views=20).fit(*flat(subspace_sets(2, n_views=50)))
-    assert recognizer.describe()["learned from"] == "40 views in 6 sets"
+    assert recognizer.describe()["learned from"] == "36 views in 6 sets"
 
 
 def test_training_does_not_keep_the_callers_arrays():
@@ -208,6 +209,9 @@ def test_a_bad_set_is_named_and_spoils_nothing(views, cause):
     [
         ({"features": "gabor"}, None, "features must be"),
         ({"classifier": "msm"}, None, "classifier must be"),
+        ({"features": Pixels}, None, "features must be"),
+        ({"classifier": SVC()}, None, "classifier must be"),
+        ({"crop": (0.1, 0.1, 0.9, 0.9)}, None, "in pixels"),
         ({"false_reject_rate": 5}, None, "false_reject_rate"),
         ({"n_jobs": 0}, None, "n_jobs"),
         ({"crop": (1, 2, 3)}, None, "four finite numbers"),

@@ -3,7 +3,7 @@ import pytest
 from turntables import clip, flat, subspace_sets
 
 from foveal import Recognizer
-from foveal.embedding.views import Looks
+from foveal.embedding.looks import Looks
 from foveal.numerics.calibration import calibration_error
 from foveal.objects.specimens import Specimen
 
@@ -90,3 +90,12 @@ def test_held_out_sets_stay_whole():
     held = np.array([specimen.fold(fold)[1] for fold in range(4)])
     assert (held.sum(axis=0) == 1).all()
     assert all(len(set(held.argmax(axis=0)[specimen.sets == number])) == 1 for number in range(5))
+
+
+@pytest.mark.parametrize(("n_classes", "n_views"), [(1, 2), (2, 16)])
+def test_noise_is_unknown_to_the_smallest_models(n_classes, n_views, rng):
+    names = ["bolt", "mug"][:n_classes]
+    recognizer = Recognizer().fit([clip(name, "white")[:n_views] for name in names], names)
+    match = recognizer.identify(rng.integers(0, 256, (5, 64, 64, 3), np.uint8))
+    assert (match.label, match.confidence < 0.5) == (None, True)
+    assert recognizer.identify(clip("bolt", "white")[0]).label == "bolt"

@@ -44,7 +44,9 @@ Masks = Annotated[
 ]
 Crop = Annotated[str | None, typer.Option(metavar="X0,Y0,X1,Y1", help="Look only at this box, in pixels.")]
 Background = Annotated[Path | None, typer.Option(metavar="CLIP", help="A clip or photo of the empty scene.")]
-Isolate = Annotated[bool, typer.Option(help="Remove the background where a set shows what it is.")]
+Isolate = Annotated[
+    bool | None, typer.Option("--isolate/--no-isolate", help="Remove backgrounds; on, except for the paper.")
+]
 Rate = Annotated[
     float | None,
     typer.Option(
@@ -64,7 +66,7 @@ def train(
     masks: Masks = None,
     crop: Crop = None,
     background: Background = None,
-    isolate: Isolate = True,
+    isolate: Isolate = None,
     false_reject_rate: Rate = None,
     skip_unreadable: SkipOption = False,
     scheduler: SchedulerOption = None,
@@ -87,6 +89,8 @@ def train(
     with locked(output):
         recognizer.save(output)
     print_facts(recognizer.describe() | {"saved": str(output)})
+    if masks:
+        notice("The model has seen no background, so queries need masks too, or one that can be removed.")
 
 
 @app.command()
@@ -94,7 +98,8 @@ def identify(
     model: ModelArgument,
     sets: Annotated[list[Path] | None, _SETS] = None,
     window: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Give a verdict at each frame, over the latest N.")
+        int | None,
+        typer.Option(min=1, max=1000, metavar="N", help="Give a verdict at each frame, over the latest N."),
     ] = None,
     camera: Annotated[
         str | None, typer.Option(metavar="N", help="Watch this camera until Ctrl-C; on Windows, by its name.")
@@ -143,22 +148,27 @@ def enroll(
     label: LabelArgument,
     sets: Annotated[list[Path], _SETS],
     masks: Masks = None,
+    crop: Crop = None,
+    background: Background = None,
     skip_unreadable: SkipOption = False,
 ) -> None:
     """Add a class to a model, or more views to one of its classes. Loose images count as one set."""
     from foveal.io.model_file import locked
-    from foveal.io.objects import find_views, split_views
+    from foveal.io.objects import find_sets, split_views
     from foveal.loading import load
 
-    found = [find_views(path, masks) for path in sets]
+    found = [views for path in sets for views in find_sets(path, masks)]
     photos = [views for views in found if views.images == (views.source,)]
     joined: list[Any] = [views for views in found if views not in photos]
     if photos:
         joined.append([image for views in photos for image in split_views(views)])  # type: ignore[union-attr]
-    with locked(model), skipping(skip_unreadable) as on_error:
+    with locked(model):
         recognizer = load(model, "objects")
-        recognizer.enroll(joined[0], _as_label(label, recognizer), *joined[1:], on_error=on_error)
-        recognizer.save(model)
+        kept = recognizer.get_params(deep=False)
+        _adjusted(recognizer, crop, background, None)
+        with skipping(skip_unreadable) as on_error:
+            recognizer.enroll(joined[0], _as_label(label, recognizer), *joined[1:], on_error=on_error)
+        recognizer.set_params(**kept).save(model)
     print_facts(recognizer.describe() | {"saved": str(model)})
 
 
@@ -186,7 +196,7 @@ def evaluate(
     masks: Masks = None,
     crop: Crop = None,
     background: Background = None,
-    isolate: Isolate = True,
+    isolate: Isolate = None,
     false_reject_rate: Rate = None,
     skip_unreadable: SkipOption = False,
     as_json: JsonOption = False,
@@ -226,13 +236,13 @@ def _read(data: Path, masks: str | None) -> tuple[list["ViewSet"], list[str]]:
     return sets, labels
 
 
-def _untrained(preset: Preset, backbone: str | None, isolate: bool) -> "Recognizer":
+def _untrained(preset: Preset, backbone: str | None, isolate: bool | None) -> "Recognizer":
     from foveal.features import Backbone
     from foveal.objects.recognizer import Recognizer
 
     settings: dict[str, Any] = {"features": Backbone(backbone)} if backbone else {}
     make = Recognizer.paper if preset is Preset.paper else Recognizer
-    return make(isolate=None if isolate else False, **settings)
+    return make(isolate=isolate, **settings)
 
 
 def _adjusted(recognizer: "Recognizer", crop: str | None, background: Path | None, rate: float | None) -> Any:

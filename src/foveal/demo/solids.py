@@ -74,7 +74,7 @@ def bench(rng: np.random.Generator) -> Image.Image:
     """A wall and a table, with things lying about."""
     image = Image.new("RGB", (WIDTH, HEIGHT), tuple(rng.integers(130, 225, 3).tolist()))
     draw = ImageDraw.Draw(image)
-    draw.rectangle((0, rng.integers(60, 100), WIDTH, HEIGHT), tuple(rng.integers(50, 130, 3).tolist()))
+    draw.rectangle((0, int(rng.integers(60, 100)), WIDTH, HEIGHT), tuple(rng.integers(50, 130, 3).tolist()))
     for shape in [draw.rectangle, draw.ellipse] * 9:
         corner = rng.integers(-10, (WIDTH, HEIGHT))
         shape([*corner, *(corner + rng.integers(8, 50, 2))], tuple(rng.integers(40, 220, 3).tolist()))

@@ -11,11 +11,11 @@ from foveal.numerics.sampling import evenly
 _N_FRAMES = 5
 
 
-def empty_scene(views: ViewsLike, channel_order: str) -> Picture:
+def empty_scene(views: ViewsLike) -> Picture:
     """The median of a few frames at full size, which leaves out noise and whatever passes by."""
     source = split_views(views)
     if isinstance(source, list):
-        frames = [read_image(source[i], channel_order=channel_order) for i in evenly(len(source), _N_FRAMES)]
+        frames = [read_image(source[i]) for i in evenly(len(source), _N_FRAMES)]
     else:
         frames = sample_frames(source, _N_FRAMES)
     if len({frame.pixels.shape for frame in frames}) > 1:

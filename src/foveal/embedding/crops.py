@@ -13,20 +13,24 @@ Crop = Sequence[float] | np.ndarray | Callable[[np.ndarray], Any]
 
 
 def apply_crop(crop: Crop, pixels: np.ndarray, channel_order: str) -> np.ndarray | None:
-    """Crop RGB pixels. A function gets them in `channel_order`, and gives a box, pixels or None."""
+    """Crop RGB pixels. A function gets them in `channel_order`, and gives boxes, pixels or None."""
     if not callable(crop):
-        if (part := inside(pixels, crop)) is None:
+        part = inside(pixels, crop)
+        if part is None or min(part.shape[:2]) < 2:
             size = f"{pixels.shape[1]}×{pixels.shape[0]}"
-            raise FovealError(f"The crop {tuple(crop)} holds nothing of a {size} image. Give x0, y0, x1, y1.")
+            raise FovealError(
+                f"The crop {crop} holds nothing of a {size} image. Give x0, y0, x1, y1 in pixels."
+            )
         return part
     found = crop(pixels[..., ::-1] if channel_order == "bgr" and pixels.ndim == 3 else pixels)
+    found = getattr(found, "xyxy", found)  # Of supervision's Detections.
     if found is None or np.size(found) == 0:
         return None
-    return (
-        inside(pixels, found)
-        if np.ndim(found) == 1
-        else read_image(found, channel_order=channel_order).pixels
-    )
+    if np.ndim(found) == 1:
+        return inside(pixels, found)
+    if np.shape(found)[1:] == (4,):
+        return inside(pixels, max(found, key=lambda box: (box[2] - box[0]) * (box[3] - box[1])))
+    return read_image(found, channel_order=channel_order).pixels
 
 
 def inside(pixels: np.ndarray, box: Any) -> np.ndarray | None:

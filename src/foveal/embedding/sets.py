@@ -6,7 +6,8 @@ from functools import partial
 from itertools import chain, islice
 from typing import Any
 
-from foveal.embedding.views import Embedder, Looks, Need
+from foveal.embedding.looks import Looks, Need
+from foveal.embedding.views import Embedder
 from foveal.embedding.workers import active_client, anchored, spread
 from foveal.errors import FovealError
 from foveal.io.files import UnreadableFile
@@ -51,11 +52,11 @@ def _embed(
     try:
         looks = embedder.embed(job[1], need, channel_order, threads, errors if skip else None)
     except FovealError as error:
-        return None, [error if isinstance(error, UnreadableFile) else FovealError(f"{name}: {error}")]
+        flat = getattr(job[1], "ndim", 0) == 2 and job[1].dtype.kind == "f"
+        hint = " If these are embeddings, pass features='precomputed'." if flat else ""
+        return None, [error if isinstance(error, UnreadableFile) else FovealError(f"{name}: {error}{hint}")]
     if looks and looks.whole is not None and not looks.whole.any():
         return None, [*errors, FovealError(f"{name} is all black. Check its images and masks.")]
-    if looks and looks.whole is None and need is Need.ALL:
-        return None, [*errors, FovealError(f"{name} shows only the empty scene. Record the object in it.")]
     if looks is None and not errors:
         return None, [FovealError(f"{name} is empty: the crop finds nothing in any view.")]
     return looks, errors

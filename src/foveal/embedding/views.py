@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from enum import Enum
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from foveal.embedding.crops import Crop, apply_crop
+from foveal.embedding.looks import Looks, Need, join_looks
+from foveal.features.benches import Benches
 from foveal.features.foreground import find_foreground
 from foveal.features.framing import boxed, cut_out, framed, is_distant
 from foveal.features.resize import resize
@@ -23,61 +24,18 @@ MAX_FRAMES = 64  # of a video; also the most views that are held as pixels at on
 _CHUNK = 16
 
 
-class Looks(NamedTuple):
-    """A set's vectors, a row for each view, in up to three framings. A row of zeros shows nothing.
-
-    whole: the middle of the picture.
-    isolated: the object alone, where the set shows what is background.
-    boxed: the object as a detector would crop it, where it is far smaller than the picture.
-    doubtful: the object hardly moves, so `isolated` may hold only parts of it.
-    """
-
-    whole: np.ndarray | None
-    isolated: np.ndarray | None = None
-    boxed: np.ndarray | None = None
-    doubtful: bool = False
-
-    @property
-    def best(self) -> np.ndarray:
-        return next(vectors for vectors in (self.isolated, self.whole) if vectors is not None)
-
-    def shows(self, framing: str) -> bool:
-        vectors = getattr(self, framing)
-        return vectors is not None and bool(vectors.any())
-
-    def take(self, rows: np.ndarray) -> "Looks":
-        whole, isolated, boxed = (None if vectors is None else vectors[rows] for vectors in self[:3])
-        return Looks(whole, isolated, boxed, self.doubtful)
-
-
-def join_looks(parts: Sequence[Looks]) -> Looks:
-    """All rows of the parts. A framing that only some have is zero in the others."""
-    if len(parts) == 1:
-        return parts[0]
-    whole, isolated, boxed = (
-        np.concatenate([np.zeros_like(part.best) if part[i] is None else part[i] for part in parts])
-        if any(part[i] is not None for part in parts)
-        else None
-        for i in range(3)
-    )
-    return Looks(whole, isolated, boxed, any(part.doubtful for part in parts))
-
-
-class Need(Enum):
-    WHOLE = "whole"
-    BEST = "isolated; whole where that fails or is doubtful"
-    BOTH = "whole and isolated"
-    ALL = "whole, isolated and boxed"
+Memos = Sequence[dict[str, np.ndarray]]
 
 
 @dataclass(frozen=True)
 class Embedder:
-    """`empty` is the scene without the object, prepared as a view is."""
+    """`empty` is the bare scene, prepared as a view is; `benches` are those seen in training."""
 
     features: Any
     crop: Crop | None = None
     isolate: bool = True
     empty: np.ndarray | None = None
+    benches: Benches | None = None
 
     @property
     def size(self) -> int:
@@ -125,40 +83,30 @@ class Embedder:
             parts = thread_map(attempt, chunks(places, MAX_FRAMES if decoded else 2), threads)
             yield _present(places, [pixels for part in parts for pixels in part])
 
-    def describe(
-        self,
-        views: Sequence[np.ndarray],
-        need: Need,
-        threads: int = 1,
-        memos: Sequence[dict[str, np.ndarray]] | None = None,
-    ) -> Looks:
+    def describe(self, views: Sequence[np.ndarray], need: Need, threads: int = 1, memos: Memos = ()) -> Looks:
         """The vectors of prepared views. `memos` holds, for each view, those already computed."""
-
-        def vectors(look: str, frame: Callable[[int], np.ndarray | None]) -> np.ndarray:
-            wanted = [i for i in range(len(views)) if not memos or look not in memos[i]]
-            parts = list(
-                thread_map(lambda part: self._transform(map(frame, part)), chunks(wanted, _CHUNK), threads)
-            )
-            if not memos:
-                return np.concatenate(parts)
-            for i, vector in zip(wanted, (row for part in parts for row in part), strict=True):
-                memos[i][look] = vector
-            return np.array([memo[look] for memo in memos])
+        vectors = partial(self._vectors, threads, memos or [{} for _ in views])
+        whole = partial(vectors, "whole", lambda i: framed(views[i], self.size))
+        found = self.isolate and need is not Need.WHOLE and find_foreground(views, self.empty, self.benches)
+        if not found:
+            return Looks(whole())
+        outlines = {i: outline for i, outline in enumerate(found.outlines) if outline}
 
         def around(frame: Callable[..., np.ndarray]) -> Callable[[int], np.ndarray | None]:
-            return lambda i: outlines[i] and frame(views[i], outlines[i], self.size)
+            return lambda i: frame(views[i], outlines[i], self.size) if i in outlines else None
 
-        found = find_foreground(views, self.empty) if self.isolate and need is not Need.WHOLE else None
-        looks = Looks(None)
-        if found:
-            outlines = found.outlines
-            looks = Looks(None, vectors("isolated", around(cut_out)), None, found.doubtful)
-            distant = (seen and is_distant(view, seen) for view, seen in zip(views, outlines, strict=True))
-            if need is Need.ALL and sum(map(bool, distant)) >= sum(map(bool, outlines)) / 2 > 0:
-                looks = looks._replace(boxed=vectors("boxed", around(boxed)))
-        if not found or found.doubtful or (need is not Need.BEST and any(outlines)):
-            looks = looks._replace(whole=vectors("whole", lambda i: framed(views[i], self.size)))
-        return looks
+        looks = Looks(None, vectors("isolated", around(cut_out)), doubtful=found.doubtful)
+        if not outlines or (need is Need.BEST and not found.doubtful):
+            return looks
+        if need is not Need.ALL:
+            return looks._replace(whole=whole())
+        distant = np.mean([is_distant(views[i], outline) for i, outline in outlines.items()]) >= 0.5
+        return looks._replace(
+            whole=whole()
+            * np.isin(np.arange(len(views)), list(outlines))[:, None],  # A bare bench is no view.
+            boxed=vectors("boxed", around(boxed)) if distant else None,
+            benches=None if found.bench is None else found.bench[None],
+        )
 
     def embed(
         self,
@@ -182,13 +130,19 @@ class Embedder:
             places += block
         if len(parts) < 2:
             return parts[0] if parts else None
-        return join_looks(parts).take(np.argsort(places))._replace(doubtful=parts[0].doubtful)
+        return join_looks(parts).take(np.argsort(places))._replace(benches=parts[0].benches)
 
-    def _transform(self, frames: Any) -> np.ndarray:
-        squares = [np.zeros((self.size, self.size), np.uint8) if frame is None else frame for frame in frames]
-        vectors = np.asarray(self.features.transform(squares), np.float32)
-        shown = np.array([square.any() for square in squares])
-        return vectors if shown.all() else vectors * shown[:, None]
+    def _vectors(self, threads: int, memos: Memos, framing: str, frame: Callable[[int], Any]) -> np.ndarray:
+        def fill(places: list[int]) -> None:
+            blank = np.zeros((self.size, self.size), np.uint8)
+            squares = [blank if (square := frame(place)) is None else square for place in places]
+            vectors = np.asarray(self.features.transform(squares), np.float32)
+            for place, square, vector in zip(places, squares, vectors, strict=True):
+                memos[place][framing] = vector if square.any() else np.zeros_like(vector)
+
+        missing = [place for place, memo in enumerate(memos) if framing not in memo]
+        list(thread_map(fill, chunks(missing, _CHUNK), threads))
+        return np.array([memo[framing] for memo in memos])
 
 
 def _unless_unreadable(prepare: Callable[[Any], Any], view: Any, errors: list[UnreadableFile] | None) -> Any:

@@ -103,6 +103,12 @@ def find_views(path: PathLike, masks: str | None = None) -> ViewSet:
     raise UnreadableFile(source, f"the folder has no images. {remedy}")
 
 
+def find_sets(path: PathLike, masks: str | None = None) -> list[ViewSet]:
+    """The view sets of one class: those in a folder, at any depth, or else that of a video or an image."""
+    source = Path(path)
+    return (source.is_dir() and _sets_under(source, source, masks)) or [find_views(source, masks)]
+
+
 def split_views(views: ViewsLike, masks: str | None = None) -> list[View] | Path:
     """A view set as a list of things that `read_image` takes, or a video's path. Nothing is decoded."""
     if isinstance(views, str | os.PathLike):

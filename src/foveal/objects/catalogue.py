@@ -6,22 +6,30 @@ with whole pictures.
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from foveal.embedding.views import Looks, Need
+from foveal.embedding.looks import Looks, Need
+from foveal.features.benches import Benches
 from foveal.objects.gallery import Gallery, Verdicts
+from foveal.objects.match import Match
 from foveal.objects.specimens import Specimen
 
 _STALE_SHARE = 0.1
 _BENCH_BONUS = 0.2  # A familiar bench adds to the fit of a whole picture, which must lead by this much.
+_FAIR_RATIO = 0.6
 
 
 @dataclass(frozen=True)
 class Catalogue:
-    """`isolated` knows the classes `members`. `n_new` counts the views added since all was last fitted."""
+    """There is a specimen for each of the sorted `classes`, and `isolated` knows those in `members`.
 
+    `n_new` counts the views added since all was last fitted.
+    """
+
+    classes: np.ndarray
     specimens: list[Specimen]
     whole: Gallery
     isolated: Gallery | None
@@ -29,28 +37,34 @@ class Catalogue:
     n_new: int = 0
 
     @classmethod
-    def fit(cls, template: Any, specimens: list[Specimen]) -> "Catalogue":
+    def fit(cls, template: Any, classes: np.ndarray, specimens: list[Specimen]) -> "Catalogue":
         members = _isolated_classes(specimens)
         whole = Gallery.fit(template, specimens, ("whole", "boxed"))
         chosen = [specimens[i] for i in members]
         isolated = Gallery.fit(template, chosen, ("isolated",)) if chosen else None
-        return cls(specimens, whole, isolated, members)
+        return cls(classes, specimens, whole, isolated, members)
 
-    def updated(self, specimens: list[Specimen], index: int, n_added: int) -> "Catalogue | None":
+    def updated(
+        self, classes: np.ndarray, specimens: list[Specimen], index: int, n_added: int
+    ) -> "Catalogue | None":
         """A quick update after class `index` was added or grew, or None if too much is new for that."""
         members, n_new = _isolated_classes(specimens), self.n_new + n_added
-        was_member = len(specimens) == len(self.specimens) and index in self.members
-        for chosen in (range(len(specimens)), members) if index in members else (range(len(specimens)),):
-            if n_new > _STALE_SHARE * sum(len(specimens[i].sets) for i in chosen):
-                return None
+        chosen = [specimens[i] for i in members]
+        n_views = sum(len(specimen.sets) for specimen in (chosen if index in members else specimens))
+        gallery_shrinks = len(members) < len(self.members)
+        if n_new > _STALE_SHARE * n_views or gallery_shrinks or (index in members and not self.isolated):
+            return None
         isolated = self.isolated
         if isolated and index in members:
-            isolated = isolated.updated([specimens[i] for i in members], int(np.searchsorted(members, index)))
-        elif was_member or index in members:
-            return None
-        whole = self.whole.updated(specimens, index)
+            isolated = isolated.updated(chosen, int(np.searchsorted(members, index)))
         return replace(
-            self, specimens=specimens, whole=whole, isolated=isolated, members=members, n_new=n_new
+            self,
+            classes=classes,
+            specimens=specimens,
+            whole=self.whole.updated(specimens, index),
+            isolated=isolated,
+            members=members,
+            n_new=n_new,
         )
 
     @property
@@ -60,34 +74,55 @@ class Catalogue:
             return Need.WHOLE
         return Need.BEST if len(self.members) == len(self.specimens) else Need.BOTH
 
+    @cached_property
+    def benches(self) -> Benches | None:
+        seen = [one.looks.benches for one in self.specimens if one.looks.benches is not None]
+        return Benches(np.concatenate(seen)) if seen else None
+
     def scores(self, queries: Sequence[Looks]) -> np.ndarray:
-        if self.isolated is None:
-            return self.whole.scores([looks.whole for looks in queries])  # type: ignore[misc]
+        wholes = [looks.whole for looks in queries if looks.whole is not None]
+        if self.isolated is None and len(wholes) == len(queries):
+            return self.whole.scores(wholes)
         return self.judge(queries, 0).scores
 
     def judge(self, queries: Sequence[Looks], false_reject_rate: float) -> Verdicts:
-        """Where both galleries could be right, the closer fit decides. A blank query has the ratio −∞."""
-        n, n_classes = len(queries), len(self.specimens)
-        verdicts = Verdicts(np.zeros((n, n_classes)), np.full(n, -np.inf), np.zeros(n, bool), np.zeros(n))
+        """A query that shows nothing scores 0, with the ratio −∞."""
+        cut = self._ask(self.isolated, self.members, queries, false_reject_rate)
+        settled = [self.need is Need.BEST and q.shows("isolated") and not q.doubtful for q in queries]
+        if all(settled):
+            return cut
+        rest = [Looks(None) if done else looks for looks, done in zip(queries, settled, strict=True)]
+        whole = self._ask(self.whole, np.arange(len(self.classes)), rest, false_reject_rate)
+        if self.isolated is None:
+            return whole
+        # The first gallery cannot speak against a class that it lacks.
+        lacking = ~np.isin(whole.scores.argmax(axis=1), self.members)
+        bar = np.where(lacking, np.minimum(cut.ratios, _FAIR_RATIO), cut.ratios + _BENCH_BONUS)
+        for kept, other in zip(cut, whole, strict=True):
+            kept[whole.ratios > bar] = other[whole.ratios > bar]
+        return cut
 
-        def ask(gallery: Gallery, classes: Any, wanted: list[bool], lead: float = 0) -> None:
-            if not len(asked := np.flatnonzero(wanted)):
-                return
-            found = gallery.judge(
-                [getattr(queries[i], gallery.framings[0]) for i in asked.tolist()], false_reject_rate
-            )
-            scores = np.zeros((len(asked), n_classes))
-            scores[:, classes] = found.scores
-            closer = found.ratios > verdicts.ratios[asked] + lead
-            for kept, new in zip(verdicts, found._replace(scores=scores), strict=True):
-                kept[asked[closer]] = new[closer]
+    def matches(self, queries: Sequence[Looks], false_reject_rate: float) -> list[Match]:
+        matches = []
+        for looks, *verdict in zip(queries, *self.judge(queries, false_reject_rate), strict=True):
+            scores, ratio, known, confidence = verdict
+            order = np.argsort(-scores, kind="stable")
+            ranking = list(zip(self.classes[order].tolist(), scores[order].tolist(), strict=True))
+            n_views = 0 if ratio == -np.inf else int(looks.best.any(axis=1).sum())
+            matches.append(Match(ranking[0][0] if known else None, float(confidence), ranking, n_views))
+        return matches
 
-        if self.isolated:
-            ask(self.isolated, self.members, [looks.shows("isolated") for looks in queries])
-        complete = self.need is Need.BEST
-        open_ = [looks.doubtful or not complete or not looks.shows("isolated") for looks in queries]
-        wanted = [unsettled and looks.shows("whole") for unsettled, looks in zip(open_, queries, strict=True)]
-        ask(self.whole, slice(None), wanted, _BENCH_BONUS if complete else 0)
+    def _ask(
+        self, gallery: Gallery | None, members: np.ndarray, queries: Sequence[Looks], rate: float
+    ) -> Verdicts:
+        n = len(queries)
+        verdicts = Verdicts(
+            np.zeros((n, len(self.classes))), np.full(n, -np.inf), np.zeros(n, bool), np.zeros(n)
+        )
+        if gallery and (asked := [i for i, looks in enumerate(queries) if looks.shows(gallery.framings[0])]):
+            found = gallery.judge([getattr(queries[i], gallery.framings[0]) for i in asked], rate)
+            verdicts.scores[np.array(asked)[:, None], members] = found.scores
+            verdicts.ratios[asked], verdicts.known[asked], verdicts.confidence[asked] = found[1:]
         return verdicts
 
 

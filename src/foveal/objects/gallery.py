@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
+from foveal.errors import FovealError
 from foveal.numerics.linalg import unit_rows
 from foveal.numerics.sampling import evenly
 from foveal.numerics.threads import thread_map
@@ -85,6 +86,17 @@ class Gallery:
         return Verdicts(scores, ratios, known, self.calibration.confidence(ratios, scores))
 
 
+def require_set_classifier(classifier: Any) -> None:
+    if classifier is None:
+        return
+    last = _parts(classifier)[1]
+    of_vectors = type(last).__module__.startswith("sklearn.") and not hasattr(last, "cv")
+    if isinstance(last, type) or of_vectors or not hasattr(last, "decision_function"):
+        raise FovealError(
+            f"classifier must be one of sets, such as MutualSubspaceClassifier(); got {last!r}."
+        )
+
+
 def _parts(classifier: Any) -> tuple[list[Any], Any]:
     """The transformers, and the classifier proper."""
     *steps, last = (
@@ -142,7 +154,9 @@ def _try_out(
     trains, helds = zip(*(one.trial(fold + i) for i, one in enumerate(specimens)), strict=True)
     sets, codes = _training_sets(specimens, framings, trains)
     held, held_codes = _training_sets(specimens, framings, helds)
-    if not sets or not held:
+    if (
+        not held or (sum(map(len, sets)) < 2 and not fixed_steps) or not sets
+    ):  # One view has no variation to learn.
         return None
     steps, last = _parts(clone(template))
     sets = _through(fixed_steps, sets)

@@ -1,5 +1,6 @@
 """A recognizer's way in: view sets or precomputed arrays, as vectors."""
 
+import copy
 import os
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
@@ -8,10 +9,12 @@ from typing import Any
 import numpy as np
 
 from foveal.embedding.background import empty_scene
+from foveal.embedding.looks import Looks, Need
 from foveal.embedding.sets import OnError, embed_sets, name_of
-from foveal.embedding.views import Embedder, Looks, Need
+from foveal.embedding.views import Embedder
 from foveal.errors import FovealError
 from foveal.features import Pixels
+from foveal.features.benches import Benches
 from foveal.objects.match import Label
 from foveal.subspace.sets import as_set, encode_labels
 
@@ -21,23 +24,27 @@ Progress = Callable[[int], None]
 class Intake:
     """Made from a recognizer's settings. With precomputed features it has no `embedder`."""
 
-    def __init__(
-        self, features: Any, crop: Any, background: Any, isolate: bool | None, channel_order: str
-    ) -> None:
+    def __init__(self, features: Any, crop: Any, background: Any, isolate: bool | None) -> None:
         self.settings = features, crop, background, isolate
-        self.scene = None if background is None else empty_scene(background, channel_order)
+        self.scene = None if background is None else empty_scene(background)
         self.embedder = None
         if isinstance(features, str) and features == "precomputed":
             return
-        if not hasattr(features, "transform"):
+        if isinstance(features, type) or not hasattr(features, "transform"):
             raise FovealError(
-                f"features must be one from foveal.features, or 'precomputed'; got {features!r}."
+                f"features must be such as Pixels() or Backbone(), or 'precomputed'; got {features!r}."
             )
         if isolate is None:
             isolate = background is not None or not isinstance(features, Pixels)
         self.embedder = Embedder(features, crop, isolate)
         if self.scene:
-            self.embedder = replace(self.embedder, empty=self.embedder.prepare(self.scene, channel_order))
+            self.embedder = replace(self.embedder, empty=self.embedder.prepare(self.scene))
+
+    def knowing(self, benches: Benches | None) -> "Intake":
+        """The same, for queries to a model that has seen these benches."""
+        intake = copy.copy(self)
+        intake.embedder = self.embedder and replace(self.embedder, benches=benches)
+        return intake
 
     def image_embedder(self) -> Embedder:
         if self.embedder is None:
@@ -59,26 +66,37 @@ class Intake:
         if self.embedder:
             found = embed_sets(self.embedder, sets, need, channel_order, n_jobs, on_error)
         else:
-            found = self._precomputed(sets, n_features, copy=need is Need.ALL)
+            found = self._precomputed(sets, n_features, need is Need.ALL, on_error)
         for position, looks in enumerate(found):
             if progress:
                 progress(1)
             if looks:
                 yield position, looks
 
-    def _precomputed(self, sets: Iterable[Any], n_features: int | None, copy: bool) -> Iterator[Looks | None]:
+    def _precomputed(
+        self, sets: Iterable[Any], n_features: int | None, keep: bool, on_error: OnError | None
+    ) -> Iterator[Looks | None]:
         for index, views in enumerate(sets):
-            if isinstance(views, str | os.PathLike):
-                self.image_embedder()
-            vectors = as_set(views, name_of(views, index), n_features)
-            n_features = vectors.shape[1]
-            yield Looks(vectors.astype(np.float32, copy=copy))
+            try:
+                if isinstance(views, str | os.PathLike):
+                    self.image_embedder()
+                if isinstance(views, Iterator) or getattr(views, "ndim", None) == 1:
+                    views = np.atleast_2d(list(views))
+                vectors = as_set(views, name_of(views, index), n_features)
+            except FovealError as error:
+                if on_error is None:
+                    raise
+                on_error(error)
+                yield None
+            else:
+                n_features = vectors.shape[1]
+                yield Looks(vectors.astype(np.float32, copy=keep))
 
 
 def labelled(sets: Iterable[Any], labels: Iterable[Label]) -> tuple[list[Any], np.ndarray, np.ndarray]:
     """The sets as a list, the sorted classes, and each set's index among them."""
     _require_list(sets)
-    listed = list(sets)
+    listed = [list(views) if isinstance(views, Iterator) else views for views in sets]
     return listed, *encode_labels(labels, len(listed))
 
 

@@ -17,6 +17,9 @@ from foveal.objects.specimens import Specimen
 _SHRINKAGE = 0.8  # A level rests on few sets, so it counts a little less than in full.
 _STRANGER_EVERY = 29
 _N_BANDS = 3
+_LOWEST_LEVEL = 0.05
+# For a model with nothing to hold out: only what fits very poorly is unknown.
+_GUESSED_RATIO, _GUESSED_WEIGHTS = 0.15, (6.0, 2.0, -2.5)
 
 
 class Trials(NamedTuple):
@@ -28,6 +31,11 @@ class Trials(NamedTuple):
     leaders: np.ndarray  # (queries, 3)
     scores: np.ndarray
     fits: np.ndarray
+
+    @property
+    def rivals(self) -> np.ndarray:
+        """Which two of the leaders are not the query's own class."""
+        return np.argsort(self.leaders == self.truth[:, None], axis=1, kind="stable")[:, :2]
 
 
 class Calibration(NamedTuple):
@@ -42,55 +50,71 @@ class Calibration(NamedTuple):
 
     @classmethod
     def of(cls, trials: Trials | None, specimens: Sequence[Specimen]) -> "Calibration":
-        single_set = np.array([specimen.n_sets == 1 for specimen in specimens])
         if trials is None:
-            return cls(np.ones(len(single_set)), 1.0, np.zeros(0), np.zeros(0), np.zeros(3), 0)
-        counts = np.bincount(trials.truth, minlength=len(single_set))
-        levels = np.bincount(trials.truth, trials.own_fit, len(counts)) / np.maximum(counts, 1)
-        levels = np.maximum(np.where(counts > 0, levels, levels[counts > 0].min()), 1e-3)
+            return cls(
+                np.ones(len(specimens)),
+                1.0,
+                np.full((1, 1), _GUESSED_RATIO),
+                np.zeros(1),
+                np.array(_GUESSED_WEIGHTS),
+                0,
+            )
+        counts = np.bincount(trials.truth, minlength=len(specimens))
+        means = np.bincount(trials.truth, trials.own_fit, len(counts)) / np.maximum(counts, 1)
+        levels = np.maximum(np.where(counts > 0, means, means[counts > 0].min()), _LOWEST_LEVEL)
         ratios = trials.fits / levels[trials.leaders] ** _SHRINKAGE
-        right = trials.leaders[:, 0] == trials.truth
-        # Without its own class, a query stands in for a stranger.
-        rivals = np.argsort(trials.leaders == trials.truth[:, None], axis=1, kind="stable")[:, :2]
-        strange_ratios = np.take_along_axis(ratios, rivals, axis=1)[:, 0]
-        strange_margins = _margins(np.take_along_axis(trials.scores, rivals, axis=1))
-        if len(levels) == 1:
-            strange_ratios = np.full(len(right), ratios[:, 0].min() / 2)
-        evidence = np.column_stack([ratios[:, 0], _margins(trials.scores)])
-        strangers = np.column_stack([strange_ratios, strange_margins])[::_STRANGER_EVERY]
-        weights = fit_logistic(np.vstack([evidence, strangers]), np.append(right, [False] * len(strangers)))
-        # A new clip differs from the old one more than its own runs do, however alike those are.
-        rival_fit = np.take_along_axis(trials.fits, rivals[:, :1], axis=1).mean()
+        # A new clip differs from the old one more than its own parts do, however alike those are.
+        rival_fit = np.take_along_axis(trials.fits, trials.rivals[:, :1], axis=1).mean()
         ceiling = float(1 - 0.2 * (1 - rival_fit))
-        levels = np.where(single_set, np.minimum(levels, ceiling), levels)
-        n_groups = sum(max(specimen.n_sets, specimen.n_parts) for specimen in specimens)
-        n_bands = min(_N_BANDS, max(len(right) // 20, 1))
-        bands = np.argsort(trials.spreads, kind="stable")[: len(right) // n_bands * n_bands].reshape(
-            n_bands, -1
-        )
+        capped = np.where([one.n_sets == 1 for one in specimens], np.minimum(levels, ceiling), levels)
+        n_bands = int(np.clip(len(ratios) // 20, 1, _N_BANDS))
+        bands = np.argsort(trials.spreads, kind="stable")[len(ratios) % n_bands :].reshape(n_bands, -1)
         return cls(
-            levels, ceiling, np.sort(ratios[bands, 0]), trials.spreads[bands].mean(axis=1), weights, n_groups
+            capped,
+            ceiling,
+            np.sort(ratios[bands, 0]),
+            trials.spreads[bands].mean(axis=1),
+            _confidence_weights(trials, ratios, len(specimens)),
+            sum(max(one.n_sets, one.n_parts) for one in specimens),
         )
 
     def level_of(self, trials: Trials | None, single_set: bool) -> float:
         """The level of one more class, from trials of that class alone."""
-        level = self.levels.min() if trials is None else max(trials.own_fit.mean(), 1e-3)
+        level = self.levels.min() if trials is None else max(trials.own_fit.mean(), _LOWEST_LEVEL)
         return float(min(level, self.ceiling) if single_set else level)
 
     def ratio(self, fits: np.ndarray, classes: np.ndarray) -> np.ndarray:
         return fits / self.levels[classes] ** _SHRINKAGE
 
     def thresholds(self, spreads: np.ndarray, false_reject_rate: float) -> np.ndarray:
-        if not len(self.ratios) or not false_reject_rate:
+        if not false_reject_rate:
             return np.full(len(spreads), -np.inf)
         # A new set is the worst so far once in `n_groups + 1` times; a lower rate needs room below them all.
-        room = max(1 / (self.n_groups + 1) - false_reject_rate, 0)
+        room = max(1 / (self.n_groups + 1) - false_reject_rate, 0) if self.n_groups else 0
         quantiles = self.ratios[:, int(false_reject_rate * (self.ratios.shape[1] - 1))]
         return np.interp(spreads, self.spreads, quantiles) * (1 - room)
 
     def confidence(self, ratios: np.ndarray, scores: np.ndarray) -> np.ndarray:
         best_two = -np.partition(-scores, min(1, scores.shape[1] - 1), axis=1)[:, :2]
-        return sigmoid(apply_linear(np.column_stack([ratios, _margins(best_two)]), self.weights))
+        fitted = sigmoid(apply_linear(np.column_stack([ratios, _margins(best_two)]), self.weights))
+        # Below nearly every held-out query the regression has no data, and a clear lead only means the lesser misfit.
+        return (
+            fitted * np.minimum(ratios / max(self.ratios[:, self.ratios.shape[1] // 40].mean(), 1e-9), 1) ** 5
+        )
+
+
+def _confidence_weights(trials: Trials, ratios: np.ndarray, n_classes: int) -> np.ndarray:
+    """Logistic regression on ratio and lead. Without its own class, a query stands for a stranger."""
+    known = np.column_stack([ratios[:, 0], _margins(trials.scores)])
+    strangers = known.copy()  # With too few rivals to measure it, a stranger leads as a known object does.
+    strangers[:, 0] = (
+        np.take_along_axis(ratios, trials.rivals, axis=1)[:, 0] if n_classes > 1 else ratios[:, 0].min() / 2
+    )
+    if n_classes > 2:
+        strangers[:, 1] = _margins(np.take_along_axis(trials.scores, trials.rivals, axis=1))
+    strangers = strangers[::_STRANGER_EVERY]
+    right = np.append(trials.leaders[:, 0] == trials.truth, [False] * len(strangers))
+    return fit_logistic(np.vstack([known, strangers]), right)
 
 
 def _margins(descending: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveal.embedding.views import Looks, join_looks
+from foveal.embedding.looks import Looks, join_looks
 from foveal.numerics.linalg import unit_rows
 from foveal.numerics.sampling import evenly
 
@@ -14,10 +14,14 @@ _GAP = 0.06  # of a clip, on each side of a held-out run
 
 
 class Specimen(NamedTuple):
-    """The vectors of one class. `sets` ascends, and numbers the set that each row is from."""
+    """The vectors of one class. `sets` ascends, and numbers the set that each row is from.
+
+    It is `complete` until it has been thinned.
+    """
 
     looks: Looks
     sets: np.ndarray
+    complete: bool = True
 
     @classmethod
     def of(cls, parts: Sequence[Looks], max_views: int) -> "Specimen":
@@ -25,15 +29,21 @@ class Specimen(NamedTuple):
         return cls(join_looks(parts), sets).thinned(max_views)
 
     def plus(self, parts: Sequence[Looks], max_views: int) -> "Specimen":
-        looks, sets = Specimen.of(parts, max_views)
+        looks, sets, complete = Specimen.of(parts, max_views)
         sets = np.append(self.sets, self.sets[-1] + 1 + sets)
-        return Specimen(join_looks([self.looks, looks]), sets).thinned(max_views)
+        return Specimen(join_looks([self.looks, looks]), sets, self.complete and complete).thinned(max_views)
 
     def thinned(self, max_views: int) -> "Specimen":
-        return self if len(self.sets) <= max_views else self.take(evenly(len(self.sets), max_views))
+        """At most `max_views` rows. Long sets give way first, so that new sets do not wear old ones away."""
+        if len(self.sets) <= max_views:
+            return self
+        _, starts, lengths = np.unique(self.sets, return_index=True, return_counts=True)
+        longest = max(n for n in range(max_views + 1) if np.minimum(lengths, n).sum() <= max_views) or 1
+        rows = np.concatenate([start + evenly(n, longest) for start, n in zip(starts, lengths, strict=True)])
+        return self.take(rows[evenly(len(rows), max_views)])._replace(complete=False)
 
     def take(self, rows: np.ndarray) -> "Specimen":
-        return Specimen(self.looks.take(rows), self.sets[rows])
+        return Specimen(self.looks.take(rows), self.sets[rows], self.complete)
 
     @property
     def n_sets(self) -> int:
@@ -46,7 +56,9 @@ class Specimen(NamedTuple):
 
     @property
     def is_isolated(self) -> bool:
-        return self.looks.isolated is not None and self.looks.isolated.any(axis=1).mean() >= 0.4
+        if self.looks.isolated is None or self.looks.whole is None:
+            return False
+        return bool(self.looks.isolated.any(axis=1).sum() >= max(0.4 * self.looks.whole.any(axis=1).sum(), 1))
 
     def strands(self, framings: Sequence[str], chosen: np.ndarray | None = None) -> Iterator[np.ndarray]:
         """Of the `chosen` rows, those that show something: an array for each set and framing."""
@@ -79,6 +91,11 @@ class Specimen(NamedTuple):
         n = len(self.sets)
         if self.n_sets > 1 or n == 1:
             return self.fold(number)
+        shown = self.looks.best.any(axis=1)
+        if not shown.all() and shown.any():
+            train, held = np.zeros((2, n), bool)
+            train[shown], held[shown] = self.take(np.flatnonzero(shown)).trial(number)
+            return train, held
         views = unit_rows(self.looks.best)
         views = views - views.mean(
             axis=0

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from foveal.embedding.crops import inside
-from foveal.embedding.views import Embedder, Looks, Need
+from foveal.embedding.looks import Looks, Need
+from foveal.embedding.views import Embedder
 from foveal.errors import FovealError
 from foveal.io.images import read_image
 from foveal.io.objects import ViewsLike, split_views
@@ -39,10 +40,10 @@ class _Window:
                 memo.pop("isolated", None)  # The new view tells more about the background.
         self._views.append((view, {}))
 
-    def looks(self, embedder: Embedder | None, need: Need) -> Looks | None:
+    def looks(self, embedder: Embedder | None, need: Need) -> Looks:
         shown = [entry for entry in self._views if entry[0] is not None]
         if not shown:
-            return None
+            return Looks(None)
         views, memos = zip(*shown, strict=True)
         if embedder is None:
             return Looks(np.array(views))
@@ -66,18 +67,18 @@ class Stream:
 
     def update(self, frame: Any, *, channel_order: str | None = None) -> Match:
         """The verdict over the latest frames, this one included. With precomputed features, give a vector."""
-        channel_order = channel_order or self._channel_order
-        embedder, catalogue = self._recognizer._intake(channel_order).embedder, self._recognizer.catalogue_
+        catalogue = self._recognizer._catalogue()
+        embedder = self._recognizer._intake().knowing(catalogue.benches).embedder
         if embedder:
-            self._window.add(embedder.prepare(frame, channel_order, keep=True))
+            self._window.add(embedder.prepare(frame, channel_order or self._channel_order, keep=True))
         else:
             n_features = self._recognizer.n_features_in_
             self._window.add(as_set(np.reshape(frame, (1, -1)), "The frame", n_features)[0].copy())
-        return self._recognizer._matches([self._window.looks(embedder, catalogue.need)])[0]
+        return self._recognizer._matches(catalogue, [self._window.looks(embedder, catalogue.need)])[0]
 
     def timeline(self, source: ViewsLike | Camera) -> Iterator[tuple[int, float | None, Match]]:
         """The number, the time in seconds and the verdict of each frame of a video, a camera or a folder."""
-        embedder = self._recognizer._intake(self._channel_order).image_embedder()
+        embedder = self._recognizer._intake().image_embedder()
         frames = source if isinstance(source, Camera) else split_views(source)
         if isinstance(frames, Path | Camera):
             for frame in read_frames(frames, at_least=embedder.at_least):
@@ -95,7 +96,7 @@ class Tracks:
         require_count("patience", patience, least=0)
         self._recognizer, self._length, self._patience = recognizer, window, patience
         self._channel_order = channel_order
-        embedder = recognizer._intake(channel_order).image_embedder()
+        embedder = recognizer._intake().image_embedder()
         self._embedder = replace(embedder, crop=None, empty=None)  # The boxes are the crop.
         self._tracks: dict[int, tuple[_Window, int]] = {}
         self._clock = 0
@@ -122,8 +123,8 @@ class Tracks:
                 window.add(self._embedder.prepare(crop, keep=True))
         oldest = self._clock - self._patience
         self._tracks = {number: track for number, track in self._tracks.items() if track[1] >= oldest}
-        need = self._recognizer.catalogue_.need
+        catalogue = self._recognizer._catalogue()
         matches = self._recognizer._matches(
-            [window.looks(self._embedder, need) for window in windows.values()]
+            catalogue, [window.looks(self._embedder, catalogue.need) for window in windows.values()]
         )
         return dict(zip(windows, matches, strict=True))

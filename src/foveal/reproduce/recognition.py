@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from foveal.embedding.views import Embedder, Looks, Need
+from foveal.embedding.looks import Looks, Need
+from foveal.embedding.views import Embedder
 from foveal.features import Appearance, Backbone
 from foveal.features.resize import resize
 from foveal.io.images import read_image, read_mask
@@ -87,7 +88,7 @@ def measure(splits: Iterable[Split], describe: Describe) -> dict[str, float]:
 def _ask(split: Split, describe: Describe) -> dict[str, np.ndarray]:
     classes = np.unique([pick.label for pick in split.train])
     parts = [[describe(pick, Need.ALL) for pick in split.train if pick.label == label] for label in classes]
-    catalogue = Catalogue.fit(None, [Specimen.of(p, Recognizer().max_views) for p in parts])
+    catalogue = Catalogue.fit(None, classes, [Specimen.of(p, Recognizer().max_views) for p in parts])
     queries = list(thread_map(lambda pick: describe(pick, catalogue.need), split.queries))
     truth = np.array([pick.label for pick in split.queries])
     verdicts = catalogue.judge(queries, _RATE)
