@@ -2,16 +2,15 @@
 
 import json
 import pickle
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
-import av
 import numpy as np
 import scenes_peers as peers
-from harness import Command, Row, best_times, compare, cores, foveal
+from harness import Command, Row, compare, foveal, two_cores
 from PIL import Image
+from sample_files import decode, decode_video, drain, grainy
 from scipy.stats import multivariate_normal
 from sklearn.mixture import GaussianMixture
 from sklearn.svm import SVC, SVR
@@ -26,31 +25,6 @@ from foveal.io.videos import write_video
 SIZES = 40, 400, 4000
 WIDTH, HEIGHT = 400, 300
 N_FRAMES = 240
-
-
-def drain(items: Iterable) -> None:
-    deque(items, maxlen=0)
-
-
-def decode(paths: Iterable[Path], reduced: bool = False) -> None:
-    for path in paths:
-        with Image.open(path) as image:
-            if reduced:
-                image.draft("RGB", (128, 128))
-            image.load()
-
-
-def decode_video(path: Path) -> None:
-    with av.open(path) as container:
-        container.streams.video[0].thread_type = "AUTO"
-        drain(container.decode(video=0))
-
-
-def grainy(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Drawings compress far better than photos. With grain, they take about as long to decode."""
-    grain = rng.integers(-8, 9, (-(-pixels.shape[0] // 2), -(-pixels.shape[1] // 2), 1), np.int16)
-    grain = grain.repeat(2, 0).repeat(2, 1)[: pixels.shape[0], : pixels.shape[1]]
-    return (pixels + grain).clip(0, 255).astype(np.uint8)
 
 
 def write_folders(scratch: Path) -> list[Path]:
@@ -238,13 +212,6 @@ def prior_rows(folders: list[Path], photo: Path, videos: list[Path]) -> Iterator
         yield two_cores(task, what, lambda source=source: drain(prior.scan(source)))
 
 
-def two_cores(task: str, size: str, job: Callable[[], object]) -> Row:
-    """Two cores are 1.7 times as fast as one if this row is within 1.18 of its limit."""
-    with cores(1):
-        [alone] = best_times([job])
-    return compare(task, "class", size, job, threads=2)._replace(limit=("half of one core's time", alone / 2))
-
-
 def command_rows(folders: list[Path], video: Path, data: Path | None) -> Iterator[Row]:
     script, usual, plain = peers.__file__, folders[1], "a plain script"
     model, pickled, out = usual.with_suffix(".foveal"), usual.with_suffix(".pickle"), video.with_name("out")
@@ -273,12 +240,12 @@ def command_rows(folders: list[Path], video: Path, data: Path | None) -> Iterato
         files = [*(folder / "images").iterdir(), *(folder / "labels").iterdir()]
         job = foveal("scenes", "train", folder, "--class", "car", "-o", out.with_suffix(".foveal"))
         yield compare(
-            "scenes train (10× allowed)",
+            "scenes train",
             "command",
             "SIFT Flow",
             job,
             limit=("Pillow's decode", partial(decode, files)),
-        )
+        )._replace(near=10)
 
 
 def rows(data: Path | None, scratch: Path) -> Iterator[Row]:

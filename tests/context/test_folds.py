@@ -71,3 +71,8 @@ def test_too_few_scores_give_no_threshold(rng):
     assert threshold(rng.random(18), np.arange(18), 0.95) == -np.inf
     assert threshold(rng.random(500), np.zeros(500, int), 0.5) == -np.inf
     assert threshold(np.zeros(0), np.zeros(0, int), 0.5) == -np.inf
+
+
+def test_copies_across_all_named_groups_leave_the_names_to_hold_out(rng):
+    vectors = np.tile(unrelated(rng, 5), (2, 1))
+    assert find_groups(vectors, list("aaaaabbbbb")).tolist() == [0] * 5 + [1] * 5

@@ -28,7 +28,9 @@ def test_vectors_are_the_networks_own_output(tmp_path, rng):
     tokens = (
         network(torch.tensor(scaled).float().permute(2, 0, 1)[None]).last_hidden_state[0].detach().numpy()
     )
-    assert vector == pytest.approx(np.append(tokens[0], tokens[1:].mean(axis=0)), abs=1e-4)
+    assert vector == pytest.approx(
+        np.hstack([tokens[0], tokens[1:].mean(axis=0), tokens[1:].max(axis=0)]), abs=1e-4
+    )
 
 
 def test_a_convolutional_network_and_grey_images_work(tmp_path):

@@ -216,7 +216,7 @@ def test_a_backbone_describes_the_scene_and_is_pinned_by_its_weights(train, stre
     prior = ScenePrior("car", Backbone(str(tmp_path / "tiny"), 28), QUICK).fit(train[:60])
     prior.save(tmp_path / "prior.foveal")
     loaded = foveal.load(tmp_path / "prior.foveal")
-    assert len(loaded.learned_.projection.mean) == 32 and loaded.describer_.features.weights
+    assert len(loaded.learned_.projection.mean) == 48 and loaded.describer_.features.weights
     np.testing.assert_allclose(*(numbers(p.estimate(street.image)) for p in (loaded, prior)), atol=1e-4)
 
 

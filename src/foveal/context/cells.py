@@ -7,9 +7,9 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from foveal.context.arrays import GRID, N_CELLS, Inputs, Targets
-from foveal.context.projection import evenly
 from foveal.numerics.calibration import sigmoid
 from foveal.numerics.linalg import spectrum
+from foveal.numerics.sampling import evenly
 from foveal.numerics.threads import thread_map
 
 _CHANNELS = 20

@@ -6,7 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from foveal.context.projection import evenly, squared_distances
+from foveal.context.projection import squared_distances
+from foveal.numerics.sampling import evenly
 
 _LANDMARKS = 512
 _SAMPLE = 4096

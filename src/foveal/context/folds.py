@@ -33,6 +33,7 @@ def find_groups(vectors: np.ndarray, names: Sequence[Any]) -> np.ndarray:
         for row, name in enumerate(names):
             if name is not None:
                 groups.merge(first.setdefault(name, row), row)
+    named = _numbered(groups)
     distances, left, right = map(np.concatenate, zip(*_links(vectors), strict=True))
     near = distances < _NEAR
     links = coo_array((np.ones(near.sum()), (left[near], right[near])), (n, n))
@@ -46,8 +47,13 @@ def find_groups(vectors: np.ndarray, names: Sequence[Any]) -> np.ndarray:
     for a, b in zip(left[order].tolist(), right[order].tolist(), strict=True):
         if (still[a] and chains[a] == chains[b]) or groups.subset_size(a) + groups.subset_size(b) <= n / 10:
             groups.merge(a, b)
+    # Copies that cross between all named groups must not join them into one.
+    return named if groups.n_subsets == 1 and len(set(names)) > 1 else _numbered(groups)
+
+
+def _numbered(groups: Any) -> np.ndarray:
     numbers: dict[int, int] = {}
-    return np.array([numbers.setdefault(groups[row], len(numbers)) for row in range(n)])
+    return np.array([numbers.setdefault(groups[row], len(numbers)) for row in range(len(groups))])
 
 
 def _links(vectors: np.ndarray) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:

@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator
 
 from foveal.context.arrays import GRID, Inputs, Prediction, Targets, blur, fixed_prediction, fold_batches
 from foveal.context.cells import CellNetworks
-from foveal.context.projection import evenly
 from foveal.context.ridge import KernelRidge
 from foveal.numerics.calibration import apply_linear, fit_linear, fit_logistic, logit, sigmoid
 from foveal.numerics.estimator import require_count
+from foveal.numerics.sampling import evenly
 from foveal.numerics.threads import thread_map
 
 _CALIBRATION_SCENES = 600  # of each class, for its map and its place

@@ -6,13 +6,9 @@ from typing import Self
 import numpy as np
 
 from foveal.numerics.linalg import principal_axes
+from foveal.numerics.sampling import evenly
 
 _SAMPLE = 8192
-
-
-def evenly(n: int, limit: int) -> np.ndarray:
-    """At most `limit` of the positions below `n`, evenly spaced."""
-    return np.arange(min(n, limit)) * n // max(min(n, limit), 1)
 
 
 def squared_distances(

@@ -1,8 +1,9 @@
 """One view set as vectors: read, cropped, freed of its background where that is possible, and described."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,8 @@ MAX_FRAMES = 64  # of a video; also the most views that are held as pixels at on
 _CHUNK = 16
 
 
+Block = tuple[list[int], list[np.ndarray]]  # Places in the set, and their pixels.
+Reader = Callable[[int], Block]  # Takes a number of threads.
 Memos = Sequence[dict[str, np.ndarray]]
 
 
@@ -62,26 +65,27 @@ class Embedder:
             return resize(pixels, pixels.shape[1] // factor, pixels.shape[0] // factor)
         return pixels.copy() if keep or self.crop is not None else pixels
 
-    def read(
-        self, views: ViewsLike, channel_order: str, threads: int, errors: list[UnreadableFile] | None
-    ) -> Iterator[tuple[list[int], list[np.ndarray]]]:
-        """Blocks of pixels, and their places in the set. Each block is spread over the whole set."""
-        source = split_views(views)
-        prepare = partial(self.prepare, channel_order=channel_order)
+    def blocks(
+        self, views: ViewsLike, channel_order: str, errors: list[UnreadableFile] | None
+    ) -> list[Reader]:
+        """A reader for each block of the set, which is spread over the whole of it."""
+        source, prepare = split_views(views), partial(self.prepare, channel_order=channel_order)
+
+        def video(path: Path, threads: int) -> Block:
+            frames = sample_frames(path, MAX_FRAMES, at_least=self.at_least, threads=threads, keep=prepare)
+            return _present(range(len(frames)), frames)
+
+        def attempt(images: list[Any]) -> list[Any]:
+            return [_unless_unreadable(prepare, image, errors) for image in images]
+
+        def photos(places: range, images: list[Any], threads: int) -> Block:
+            size = MAX_FRAMES if isinstance(images[0], np.ndarray) else -(-len(images) // (2 * threads))
+            return _present(places, list(chain(*thread_map(attempt, chunks(images, size), threads))))
+
         if isinstance(source, Path):
-            frames = sample_frames(source, MAX_FRAMES, at_least=self.at_least, threads=threads, keep=prepare)
-            yield _present(range(len(frames)), frames)
-            return
-
-        def attempt(places: list[int]) -> list[Any]:
-            return [_unless_unreadable(prepare, source[place], errors) for place in places]
-
-        n_blocks = -(-len(source) // MAX_FRAMES)
-        for first in range(n_blocks):
-            places = range(first, len(source), n_blocks)
-            decoded = isinstance(source[first], np.ndarray)
-            parts = thread_map(attempt, chunks(places, MAX_FRAMES if decoded else 2), threads)
-            yield _present(places, [pixels for part in parts for pixels in part])
+            return [partial(video, source)]
+        n = -(-len(source) // MAX_FRAMES)
+        return [partial(photos, range(first, len(source), n), source[first::n]) for first in range(n)]
 
     def describe(self, views: Sequence[np.ndarray], need: Need, threads: int = 1, memos: Memos = ()) -> Looks:
         """The vectors of prepared views. `memos` holds, for each view, those already computed."""
@@ -117,20 +121,27 @@ class Embedder:
         errors: list[UnreadableFile] | None = None,
     ) -> Looks | None:
         """None if no view is left. Unreadable files go into `errors`, if that is given."""
-        places: list[int] = []
-        parts: list[Looks] = []
-        for block, pixels in self.read(views, channel_order, threads, errors):
-            if not block:
-                continue
-            if parts and parts[0].isolated is None:
-                need = Need.WHOLE  # The first block speaks for the set.
-            elif parts and parts[0].whole is not None and need is Need.BEST:
-                need = Need.BOTH
-            parts.append(self.describe(pixels, need, threads))
-            places += block
+        blocks = self.blocks(views, channel_order, errors)
+        inner = 1 if len(blocks) > 1 else threads
+
+        def work(need: Need, read: Reader) -> tuple[list[int], Looks | None]:
+            places, pixels = read(inner)
+            return places, self.describe(pixels, need, inner) if places else None
+
+        def run(need: Need) -> tuple[list[int], list[Looks]]:
+            done = list(thread_map(partial(work, need), blocks, threads))
+            return [place for places, _ in done for place in places], [looks for _, looks in done if looks]
+
+        places, parts = run(need)
         if len(parts) < 2:
             return parts[0] if parts else None
-        return join_looks(parts).take(np.argsort(places))._replace(benches=parts[0].benches)
+        # The first block speaks for the set, and the others must bring what it has.
+        if need is Need.BEST and parts[0].whole is not None and any(part.whole is None for part in parts):
+            if errors:
+                errors.clear()
+            places, parts = run(Need.BOTH)
+        looks = join_looks(parts).take(np.argsort(places))._replace(benches=parts[0].benches)
+        return Looks(looks.whole) if parts[0].isolated is None else looks
 
     def _vectors(self, threads: int, memos: Memos, framing: str, frame: Callable[[int], Any]) -> np.ndarray:
         def fill(places: list[int]) -> None:
@@ -138,10 +149,12 @@ class Embedder:
             squares = [blank if (square := frame(place)) is None else square for place in places]
             vectors = np.asarray(self.features.transform(squares), np.float32)
             for place, square, vector in zip(places, squares, vectors, strict=True):
-                memos[place][framing] = vector if square.any() else np.zeros_like(vector)
+                shown = square.flat[0] or square.any()
+                memos[place][framing] = vector if shown else np.zeros_like(vector)
 
         missing = [place for place, memo in enumerate(memos) if framing not in memo]
-        list(thread_map(fill, chunks(missing, _CHUNK), threads))
+        size = min(_CHUNK, max(-(-len(missing) // threads), _CHUNK // 2))
+        list(thread_map(fill, chunks(missing, size), threads))
         return np.array([memo[framing] for memo in memos])
 
 
@@ -155,6 +168,6 @@ def _unless_unreadable(prepare: Callable[[Any], Any], view: Any, errors: list[Un
         return None
 
 
-def _present(places: Sequence[int], views: Sequence[Any]) -> tuple[list[int], list[np.ndarray]]:
+def _present(places: Sequence[int], views: Sequence[Any]) -> Block:
     kept = [i for i, view in enumerate(views) if view is not None]
     return [places[i] for i in kept], [views[i] for i in kept]

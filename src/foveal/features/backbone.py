@@ -103,8 +103,7 @@ class Backbone(Features):
         any_size = {name: True for name in ["interpolate_pos_encoding"] if name in accepted}
         with _turn, torch.inference_mode():
             hidden = module(pixel_values=pixels.to(module.device), **any_size).last_hidden_state
-            # A convolutional map is averaged. The first token sums up the image, the rest its patches.
-            parts = (
-                [hidden.mean(dim=(2, 3))] if hidden.ndim == 4 else [hidden[:, 0], hidden[:, 1:].mean(dim=1)]
-            )
-            return torch.cat(parts, dim=1).cpu().numpy()
+            if hidden.ndim == 4:  # A convolutional map.
+                return hidden.mean(dim=(2, 3)).cpu().numpy()
+            summary, patches = hidden[:, 0], hidden[:, 1:]
+            return torch.cat([summary, patches.mean(dim=1), patches.amax(dim=1)], dim=1).cpu().numpy()

@@ -31,10 +31,20 @@ def _footprints(start: float, stop: float, n_in: int, n_out: int) -> tuple[np.nd
 
 
 @kernel
-def _resize(source: np.ndarray, box: Box, height: int, width: int, rounding: float, out: np.ndarray) -> None:
+def _resize(
+    source: np.ndarray,
+    x0: float,
+    y0: float,
+    x1: float,
+    y1: float,
+    height: int,
+    width: int,
+    rounding: float,
+    out: np.ndarray,
+) -> None:
     rows, columns, channels = source.shape
-    top, down = _footprints(box[1], box[3], rows, height)
-    left, across = _footprints(box[0], box[2], columns, width)
+    top, down = _footprints(y0, y1, rows, height)
+    left, across = _footprints(x0, x1, columns, width)
     begin, end = left[0] * channels, (left[-1] + across.shape[1]) * channels
     stride = columns * channels
     flat = source.reshape(-1)
@@ -61,17 +71,18 @@ def _resize(source: np.ndarray, box: Box, height: int, width: int, rounding: flo
 
 def resize(pixels: np.ndarray, width: int, height: int, box: Box | None = None) -> np.ndarray:
     """Scale uint8 or float32 pixels, or the part in the xyxy `box`. Past the image, its edge repeats."""
-    if box is None and pixels.shape[:2] == (height, width):
+    rows, columns, *channels = pixels.shape
+    x0, y0, x1, y1 = box or (0, 0, columns, rows)
+    if x1 == columns == width and y1 == rows == height and x0 == y0 == 0:
         return pixels
-    if pixels.ndim == 3 and pixels.strides[2] < 0:  # A view that turns BGR round: spare it a slow copy.
+    if channels and pixels.strides[2] < 0:  # A view that turns BGR round: spare it a slow copy.
         return resize(pixels[..., ::-1], width, height, box)[..., ::-1]
-    source = np.ascontiguousarray(pixels).reshape(*pixels.shape[:2], -1)
-    source.flags.writeable = False  # One compiled version then serves read-only arrays too.
-    x0, y0, x1, y1 = box or (0, 0, pixels.shape[1], pixels.shape[0])
+    source = np.ascontiguousarray(pixels).reshape(rows, columns, -1)
+    source.setflags(False)  # One compiled version then serves read-only arrays too.
     out = np.empty(height * width * source.shape[2] + WIDTH, source.dtype)
-    rounding = 0.5 if source.dtype == np.uint8 else 0.0
-    _resize(source, (float(x0), float(y0), float(x1), float(y1)), height, width, rounding, out)
-    return out[:-WIDTH].reshape(height, width, *pixels.shape[2:])
+    rounding = 0.5 if source.itemsize == 1 else 0.0
+    _resize(source, float(x0), float(y0), float(x1), float(y1), height, width, rounding, out)
+    return out[:-WIDTH].reshape(height, width, *channels)
 
 
 def squares(images: Iterable[np.ndarray], size: int) -> np.ndarray:

@@ -39,10 +39,9 @@ class Catalogue:
     @classmethod
     def fit(cls, template: Any, classes: np.ndarray, specimens: list[Specimen]) -> "Catalogue":
         members = _isolated_classes(specimens)
-        whole = Gallery.fit(template, specimens, ("whole", "boxed"))
-        chosen = [specimens[i] for i in members]
-        isolated = Gallery.fit(template, chosen, ("isolated",)) if chosen else None
-        return cls(classes, specimens, whole, isolated, members)
+        plans = [(specimens, ("whole", "boxed")), ([specimens[i] for i in members], ("isolated",))]
+        whole, *isolated = Gallery.fit_each(template, plans if len(members) else plans[:1])
+        return cls(classes, specimens, whole, isolated[0] if isolated else None, members)
 
     def updated(
         self, classes: np.ndarray, specimens: list[Specimen], index: int, n_added: int

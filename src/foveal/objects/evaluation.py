@@ -154,7 +154,7 @@ class Examiner:
         """The case's pixels; of a long set, an even sample."""
         if case is None or self.embedder is None:
             return []
-        places, views = next(self.embedder.read(case.views, self.channel_order, 1, []))
+        places, views = self.embedder.blocks(case.views, self.channel_order, [])[0](1)
         return [
             view for place, view in zip(places, views, strict=True) if case.rows is None or place in case.rows
         ]

@@ -1,7 +1,10 @@
 """One trained classifier with its calibration."""
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain, islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -41,20 +44,17 @@ class Gallery:
     calibration: Calibration
 
     @classmethod
-    def fit(cls, template: Any, specimens: Sequence[Specimen], framings: tuple[str, ...]) -> "Gallery":
-        """Without a `template`, the classifier is the default."""
-        if template is None:
-            template = default_classifier(len(specimens), specimens[0].looks.best.shape[1])
-        n_views = sum(len(specimen.sets) for specimen in specimens)
-        n_folds = N_FOLDS if n_views <= 3000 else 2 if n_views <= 10_000 else 1
-
-        def work(fold: int | None) -> Any:
-            if fold is None:
-                return clone(template).fit(*_training_sets(specimens, framings))
-            return _try_out(template, specimens, framings, fold, n_folds)
-
-        classifier, *folds = thread_map(work, [None, *range(n_folds)])
-        return cls(framings, classifier, Calibration.of(_joined(folds), specimens))
+    def fit_each(
+        cls, template: Any, plans: Sequence[tuple[Sequence[Specimen], tuple[str, ...]]]
+    ) -> list["Gallery"]:
+        """A gallery for each pair of specimens and framings. Their fits and folds share the threads."""
+        jobs = [_jobs(template, *plan) for plan in plans]
+        results = iter(list(thread_map(operator.call, chain(*jobs))))
+        galleries = []
+        for (specimens, framings), own in zip(plans, jobs, strict=True):
+            classifier, *folds = islice(results, len(own))
+            galleries.append(cls(framings, classifier, Calibration.of(_joined(folds), specimens)))
+        return galleries
 
     def updated(self, specimens: Sequence[Specimen], index: int) -> "Gallery":
         """The gallery after class `index` was added or grew. The whitening stays as it is."""
@@ -95,6 +95,16 @@ def require_set_classifier(classifier: Any) -> None:
         raise FovealError(
             f"classifier must be one of sets, such as MutualSubspaceClassifier(); got {last!r}."
         )
+
+
+def _jobs(template: Any, specimens: Sequence[Specimen], framings: Sequence[str]) -> list[Callable[[], Any]]:
+    """Fitting the classifier, which without a `template` is the default, and then each fold of trials."""
+    if template is None:
+        template = default_classifier(len(specimens), specimens[0].looks.best.shape[1])
+    n_views = sum(len(specimen.sets) for specimen in specimens)
+    n_folds = N_FOLDS if n_views <= 3000 else 2 if n_views <= 10_000 else 1
+    folds = [partial(_try_out, template, specimens, framings, fold, n_folds) for fold in range(n_folds)]
+    return [lambda: clone(template).fit(*_training_sets(specimens, framings)), *folds]
 
 
 def _parts(classifier: Any) -> tuple[list[Any], Any]:

@@ -97,10 +97,9 @@ class Calibration(NamedTuple):
     def confidence(self, ratios: np.ndarray, scores: np.ndarray) -> np.ndarray:
         best_two = -np.partition(-scores, min(1, scores.shape[1] - 1), axis=1)[:, :2]
         fitted = sigmoid(apply_linear(np.column_stack([ratios, _margins(best_two)]), self.weights))
-        # Below nearly every held-out query the regression has no data, and a clear lead only means the lesser misfit.
-        return (
-            fitted * np.minimum(ratios / max(self.ratios[:, self.ratios.shape[1] // 40].mean(), 1e-9), 1) ** 5
-        )
+        # Below nearly all held-out queries it has no data, and a clear lead only means the lesser misfit.
+        low = max(self.ratios[:, self.ratios.shape[1] // 40].mean(), 1e-9)
+        return fitted * np.minimum(ratios / low, 1) ** 5
 
 
 def _confidence_weights(trials: Trials, ratios: np.ndarray, n_classes: int) -> np.ndarray:

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foveal.context.arrays import Prediction
-from foveal.context.projection import evenly
 from foveal.errors import FovealError
 from foveal.io.scenes import Scene
 from foveal.numerics.calibration import calibration_error
 from foveal.numerics.metrics import auroc
+from foveal.numerics.sampling import evenly
 from foveal.scenes.estimate import Estimate, as_estimates
 from foveal.scenes.learned import Learned
 from foveal.scenes.sample import Description, Sample
@@ -79,9 +79,13 @@ class ClassEvaluation:
     examples: list[Example]
 
     @property
+    def too_few(self) -> bool:
+        return bool(self.present.sum() < 20)
+
+    @property
     def beats_fixed_map(self) -> bool:
         prior, fixed = self.tiles.at(0.95)
-        return prior < _MARGIN * fixed
+        return prior < _MARGIN * fixed and not self.too_few
 
     @property
     def verdict(self) -> str:
@@ -89,6 +93,8 @@ class ClassEvaluation:
         figures = (
             f"To keep 95% of the objects it searches {prior:.0%} of the tiles, and one fixed map {fixed:.0%}."
         )
+        if self.too_few:
+            return f"{self.present.sum()} images with the class are too few to tell whether the prior helps."
         if self.beats_fixed_map:
             return f"The prior beats a fixed map. {figures}"
         return f"The prior does not beat a fixed map. {figures} A fixed region of interest will do as well."

@@ -10,8 +10,9 @@ from sklearn.base import clone
 from foveal.context.arrays import N_CELLS, Inputs, Prediction, Targets, fixed_prediction, fold_batches
 from foveal.context.familiarity import Familiarity
 from foveal.context.folds import assign_folds, find_groups
-from foveal.context.projection import Projection, evenly
+from foveal.context.projection import Projection
 from foveal.numerics.estimator import require_count
+from foveal.numerics.sampling import evenly
 from foveal.numerics.threads import serial_blas, thread_map
 from foveal.scenes.evidence import MAX_SCENES, Evidence
 from foveal.scenes.sample import Description, Sample

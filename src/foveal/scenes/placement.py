@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foveal.context.arrays import Prediction, blur
-from foveal.context.projection import evenly
 from foveal.numerics.calibration import apply_linear, fit_logistic, logit
+from foveal.numerics.sampling import evenly
 from foveal.scenes.tiles import cell_weights
 
 _MATES = 16  # other boxes of its image that a box is compared with
