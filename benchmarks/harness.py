@@ -61,11 +61,12 @@ class Command:
 
 
 _MEASURED = """
-import atexit, runpy, sys
+import atexit, os, runpy, sys
 peak = lambda: open("/proc/self/status").read().split("VmHWM:")[1].split()[0]
 atexit.register(lambda: print(peak(), file=sys.stderr))
 mode, target, *rest = sys.argv[1:] if sys.argv[1] in ("-m", "-c") else ["", *sys.argv[1:]]
 sys.argv = [target, *rest]
+sys.path.insert(0, "" if mode else os.path.dirname(target))
 if mode == "-c":
     exec(target)
 else:

@@ -13,7 +13,7 @@ import numpy as np
 import objects_peers as peers
 from harness import Command, Row, compare, foveal, two_cores
 from PIL import Image
-from sample_files import decode, decode_video, drain, grainy
+from sample_files import decode, decode_video, drain, grainy, start_and_decode
 
 from foveal import Recognizer, load, read_objects
 from foveal.demo.solids import bench, solids, turning
@@ -214,46 +214,28 @@ def many_class_rows() -> Iterator[Row]:
 
 
 def command_rows(folders: list[Path], video: Path) -> Iterator[Row]:
-    script, out, plain = peers.__file__, video.with_name("out"), "a plain script"
-    start = "importing scikit-learn", Command("-c", "import sklearn.svm")
-    row = compare("--help", "command", "", foveal("--help"))
-    yield row._replace(limit=("0.3 s", 0.3), near=1)
+    out, saved = video.with_name("out"), video.with_name("out.foveal")
+
+    def row(size: str, arguments: list, plain: list, limit: tuple | None = None) -> Row:
+        peer = "a plain script", Command(peers.__file__, *plain)
+        return compare(
+            f"objects {arguments[0]}", "command", size, foveal("objects", *arguments), peer=peer, limit=limit
+        )
+
+    yield compare("--help", "command", "", foveal("--help"))._replace(limit=("0.3 s", 0.3), near=1)
     model, pickled = folders[1].with_suffix(".foveal"), folders[1].with_suffix(".pickle")
-    one = folders[1] / "part0" / "0"
-    yield compare(
-        "objects identify",
-        "command",
-        f"{N_VIEWS} × {WIDTH}×{HEIGHT}",
-        foveal("objects", "identify", model, one),
-        limit=start,
-    )
-    peer = plain, Command(script, "identify", pickled, video)
-    yield compare(
-        "objects identify",
-        "command",
-        "240 × 1080p",
-        foveal("objects", "identify", model, video),
-        peer=peer,
-        limit=("that import, and decoding", Command("-c", _DECODE.format(video))),
+    one, start = folders[1] / "part0" / "0", ("importing scikit-learn", Command("-c", "import sklearn"))
+    yield row(f"{N_VIEWS} × {WIDTH}×{HEIGHT}", ["identify", model, one], ["identify", pickled, one], start)
+    yield row(
+        "240 × 1080p", ["identify", model, video], ["identify", pickled, video], start_and_decode(video)
     )
     for n, folder in zip(N_CLASSES, folders, strict=True):
-        job, peer = (
-            foveal("objects", "train", folder, "-o", out.with_suffix(".foveal")),
-            (plain, Command(script, "train", folder, out)),
-        )
-        yield compare(
-            "objects train", "command", size_of(n), job, peer=peer, limit=start if n < 100 else None
+        yield row(
+            size_of(n), ["train", folder, "-o", saved], ["train", folder, out], start_and_decode(folder)
         )
     sets = sorted(folder.glob("*/*"))
-    job = foveal("objects", "identify", folder.with_suffix(".foveal"), *sets)
-    yield compare(
-        "objects identify", "command", size_of(n), job, peer=(plain, Command(script, "identify", out, *sets))
-    )
-    job = foveal("objects", "enroll", folder.with_suffix(".foveal"), "new", one)
-    yield compare("objects enroll", "command", size_of(n), job, peer=peer)
-
-
-_DECODE = "import sklearn.svm, av\nfor frame in av.open('{}').decode(video=0): pass"
+    yield row(size_of(n), ["identify", saved, *sets], ["identify", out, *sets], start_and_decode(folder))
+    yield row(size_of(n), ["enroll", saved, "new", one], ["train", folder, out])
 
 
 def rows(data: Path | None, scratch: Path) -> Iterator[Row]:

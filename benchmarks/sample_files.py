@@ -6,6 +6,7 @@ from pathlib import Path
 
 import av
 import numpy as np
+from harness import Command
 from PIL import Image
 
 
@@ -32,3 +33,22 @@ def grainy(pixels: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     grain = rng.integers(-8, 9, (-(-pixels.shape[0] // 2), -(-pixels.shape[1] // 2), 1), np.int16)
     grain = grain.repeat(2, 0).repeat(2, 1)[: pixels.shape[0], : pixels.shape[1]]
     return (pixels + grain).clip(0, 255).astype(np.uint8)
+
+
+def start_and_decode(source: Path) -> tuple[str, Command]:
+    """The limit of a command that reads a video or a folder of JPEGs."""
+    return "importing scikit-learn, and decoding", Command("-c", _START_AND_DECODE, source)
+
+
+_START_AND_DECODE = """
+import pathlib, sys, sklearn
+source = pathlib.Path(sys.argv[1])
+if source.is_dir():
+    from PIL import Image
+    for path in [*source.glob("*.jpg"), *source.glob("*/*/*.jpg")]:
+        Image.open(path).load()
+else:
+    import av
+    for frame in av.open(source).decode(video=0):
+        pass
+"""

@@ -10,7 +10,7 @@ import numpy as np
 import scenes_peers as peers
 from harness import Command, Row, compare, foveal, two_cores
 from PIL import Image
-from sample_files import decode, decode_video, drain, grainy
+from sample_files import decode, decode_video, drain, grainy, start_and_decode
 from scipy.stats import multivariate_normal
 from sklearn.mixture import GaussianMixture
 from sklearn.svm import SVC, SVR
@@ -215,9 +215,8 @@ def prior_rows(folders: list[Path], photo: Path, videos: list[Path]) -> Iterator
 def command_rows(folders: list[Path], video: Path, data: Path | None) -> Iterator[Row]:
     script, usual, plain = peers.__file__, folders[1], "a plain script"
     model, pickled, out = usual.with_suffix(".foveal"), usual.with_suffix(".pickle"), video.with_name("out")
-    start = "importing scikit-learn", Command("-c", "import sklearn.svm")
     for n, folder in zip(SIZES, folders, strict=True):
-        size, limit = f"{n:,} × {WIDTH}×{HEIGHT}", start if n == SIZES[0] else None
+        size, limit = f"{n:,} × {WIDTH}×{HEIGHT}", start_and_decode(folder)
         if n < SIZES[-1]:  # The largest takes what it takes through the class.
             job = foveal("scenes", "train", folder, "-o", out.with_suffix(".foveal"))
             yield compare(
@@ -234,7 +233,9 @@ def command_rows(folders: list[Path], video: Path, data: Path | None) -> Iterato
         )
         yield compare("scenes predict", "command", size, job, peer=(plain, peer), limit=limit)
     job, peer = foveal("scenes", "gate", model, video, "--json"), Command(script, "predict", pickled, video)
-    yield compare("scenes gate", "command", video_size(video), job, peer=(plain, peer))
+    yield compare(
+        "scenes gate", "command", video_size(video), job, peer=(plain, peer), limit=start_and_decode(video)
+    )
     if data:
         folder = data / "siftflow"
         files = [*(folder / "images").iterdir(), *(folder / "labels").iterdir()]

@@ -7,6 +7,7 @@ from turntables import clip, flat, subspace_sets, trained
 
 import foveal
 from foveal import FovealError, Recognizer
+from foveal.subspace import MutualSubspaceClassifier
 
 
 def test_enrolling_one_by_one_ends_as_training_together():
@@ -84,3 +85,10 @@ def test_threads_may_enroll_and_ask_at_once():
         answers = {recognizer.identify(sets[9, 0]).label for _ in range(200)}
     assert (answers, [change.exception() for change in changes]) == ({9}, [None] * 8)
     assert recognizer.classes_.tolist() == list(range(12))
+
+
+def test_hundreds_of_classes_stay_level_with_exact_msm():
+    sets = subspace_sets(200, n_sets=2, n_views=30, n_features=256, noise=4.5)
+    train, queries, labels = sets[:, 0], sets[:, 1, :10], list(range(200))
+    exact = MutualSubspaceClassifier(4, 4, "all").fit(train, labels).score(queries, labels)
+    assert Recognizer("precomputed").fit(train, labels).score(queries, labels) >= exact - 0.01 > 0.5

@@ -16,7 +16,7 @@ pytestmark = pytest.mark.filterwarnings("error")
 @pytest.fixture(scope="module")
 def evaluation():
     rng, scenes = np.random.default_rng(0), []
-    for place in PLACES * 30:
+    for place in PLACES * 38:
         image, things = landscape(rng, [(place, WIDTH)])
         cars = [thing.box for thing in things if thing.label == "car"]
         labels = ["car"] * len(cars) + ["logo"]  # The logo is in the corner of every image.
@@ -39,7 +39,9 @@ def test_says_where_a_fixed_map_does_as_well(evaluation, tmp_path):
     assert "ROC of presence" not in logo  # It has no negatives.
     assert "The prior beats a fixed map" in car
     assert "ROC of presence" in car
-    assert "mostly chance" in car and "mostly chance" not in logo  # Under half of the 40 images have a car.
+    assert "mostly chance" not in car
+    few = replace(evaluation["car"], present=np.arange(len(evaluation["car"].present)) < 4)
+    assert "too few to tell" in few.verdict and not few.beats_fixed_map
 
 
 def test_file_names_stay_text_and_a_lost_file_is_left_out(evaluation, tmp_path):

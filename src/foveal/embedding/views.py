@@ -153,8 +153,7 @@ class Embedder:
                 memos[place][framing] = vector if shown else np.zeros_like(vector)
 
         missing = [place for place, memo in enumerate(memos) if framing not in memo]
-        size = min(_CHUNK, max(-(-len(missing) // threads), _CHUNK // 2))
-        list(thread_map(fill, chunks(missing, size), threads))
+        list(thread_map(fill, chunks(missing, _CHUNK), threads))
         return np.array([memo[framing] for memo in memos])
 
 

@@ -78,7 +78,7 @@ def resize(pixels: np.ndarray, width: int, height: int, box: Box | None = None) 
     if channels and pixels.strides[2] < 0:  # A view that turns BGR round: spare it a slow copy.
         return resize(pixels[..., ::-1], width, height, box)[..., ::-1]
     source = np.ascontiguousarray(pixels).reshape(rows, columns, -1)
-    source.setflags(False)  # One compiled version then serves read-only arrays too.
+    source.setflags(write=False)  # One compiled version then serves read-only arrays too.
     out = np.empty(height * width * source.shape[2] + WIDTH, source.dtype)
     rounding = 0.5 if source.itemsize == 1 else 0.0
     _resize(source, float(x0), float(y0), float(x1), float(y1), height, width, rounding, out)

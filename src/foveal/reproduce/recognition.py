@@ -55,7 +55,7 @@ def tables(data: Path, draws: int | None = None, backbone: bool = False) -> Iter
             seeds = range(DRAWS[protocol])[:draws]
             found = [measure(_SPLITS[protocol](seed), describe) for seed in seeds]
             cell = {key: [draw[key] for draw in found] for key in found[0]}
-            shares = [spread(cell[key], scale=100) for key in ("accuracy", *BASELINES)]
+            shares = [spread(cell[key], 2, 100) for key in ("accuracy", *BASELINES)]
             accuracy.append([protocol, name, *shares, _PUBLISHED.get(protocol, "")])
             strangers = (
                 [spread(cell["stopped"], scale=100), spread(cell["auroc"], 3)]

@@ -1,0 +1,53 @@
+"""Time and peak memory of the scene prior on far more than the usual data. Linux only; takes minutes.
+
+python benchmarks/scale.py
+"""
+
+import sys
+import time
+from itertools import cycle, islice
+
+import numpy as np
+from harness import Command
+from sample_files import drain
+
+from foveal import ScenePrior
+from foveal.demo.landscapes import PLACES, landscape
+from foveal.io.scenes import Scene
+
+
+def windows(n: int) -> list[Scene]:
+    """Random windows on 1,000 drawings, which share their memory."""
+    rng, scenes = np.random.default_rng(0), []
+    drawings = [landscape(rng, [(place, 400)]) for place in islice(cycle(PLACES), 1000)]
+    pictures = [np.asarray(drawing.image) for drawing in drawings]
+    for k in rng.integers(len(drawings), size=n):
+        side = int(rng.integers(128, 180))
+        x, y = rng.integers(400 - side), rng.integers(200 - side)
+        cars = [thing.box for thing in drawings[k].things if thing.label == "car"]
+        boxes = np.clip(np.reshape(cars, (-1, 4)) - (x, y, x, y), 0, side)
+        boxes = boxes[(boxes[:, 2:] > boxes[:, :2]).all(axis=1)]
+        scenes.append(
+            Scene(pictures[k][y : y + side, x : x + side], (side, side), ("car",) * len(boxes), boxes)
+        )
+    return scenes
+
+
+def train(n: int) -> None:
+    ScenePrior().fit(windows(n))
+
+
+def scan(n: int) -> None:
+    scenes = windows(400)
+    drain(ScenePrior().fit(scenes).scan(scene.image for scene in islice(cycle(scenes), n)))
+
+
+if __name__ == "__main__" and len(sys.argv) > 1:
+    {"train": train, "scan": scan}[sys.argv[1]](int(sys.argv[2]))
+elif __name__ == "__main__":
+    print("| Task | Images | Time | Peak |\n|---|---|---|---|")
+    for task, count in ("train", 10_000), ("train", 100_000), ("scan", 10_000), ("scan", 200_000):
+        command, start = Command(__file__, task, count), time.perf_counter()
+        command()
+        seconds, megabytes = time.perf_counter() - start, command.peak_bytes / 1e6
+        print(f"| {task} | {count:,} | {seconds:.0f} s | {megabytes:.0f} MB |", flush=True)
