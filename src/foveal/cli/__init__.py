@@ -12,6 +12,7 @@ import typer
 import foveal
 from foveal.cli import demo, info, objects, reproduce, scenes
 from foveal.cli.common import Notices, notice
+from foveal.cli.startup import hasten_imports
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo.demo)
@@ -37,8 +38,7 @@ def _describe(
 
 
 def main() -> None:
-    # Imports make a million objects and no garbage; looking for some takes a fifth of a short command.
-    gc.set_threshold(500_000)
+    hasten_imports()
     logging.getLogger("foveal").addHandler(Notices())
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
