@@ -92,6 +92,11 @@ def test_paper_preset_is_the_plain_ensemble_on_plain_pixels():
     assert Recognizer.paper().fit(sets, TAUGHT).similarity([query]) == pytest.approx(expected, abs=1e-5)
 
 
+def test_paper_overrides_reach_the_recognizer_and_its_ensemble():
+    recognizer = Recognizer.paper(n_corrections=0, max_views=9)
+    assert (recognizer.classifier.n_corrections, recognizer.max_views) == (0, 9)
+
+
 def test_copies_of_a_view_score_as_one():
     view = clip("gear", 2, 1)[3]
     one, five = trained().identify(view), trained().identify([view] * 5)
@@ -230,6 +235,8 @@ def test_vectors_of_another_length_are_refused():
     recognizer = Recognizer("precomputed").fit(*flat(subspace_sets(2)))
     with pytest.raises(FovealError, match="Set 0 has 7 features a view, but 60"):
         recognizer.identify(np.ones((3, 7)))
+    with pytest.raises(FovealError, match="huge values"):
+        recognizer.identify(np.full((3, 60), 1e60))
 
 
 def test_a_corrupt_view_stops_training_unless_it_is_skipped(tmp_path):

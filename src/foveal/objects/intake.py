@@ -83,6 +83,9 @@ class Intake:
                 if isinstance(views, Iterator) or getattr(views, "ndim", None) == 1:
                     views = np.atleast_2d(list(views))
                 vectors = as_set(views, name_of(views, index), n_features)
+                if vectors.dtype != np.float32:  # Checked again, since not every number fits.
+                    with np.errstate(over="ignore"):
+                        vectors = as_set(vectors.astype(np.float32), name_of(views, index))
             except FovealError as error:
                 if on_error is None:
                     raise
@@ -90,7 +93,7 @@ class Intake:
                 yield None
             else:
                 n_features = vectors.shape[1]
-                yield Looks(vectors.astype(np.float32, copy=keep))
+                yield Looks(vectors.copy() if keep else vectors)
 
 
 def labelled(sets: Iterable[Any], labels: Iterable[Label]) -> tuple[list[Any], np.ndarray, np.ndarray]:

@@ -77,8 +77,12 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
     @classmethod
     def paper(cls, **overrides: Any) -> Self:
-        """Wu and Fukui's method: 16 × 16 grey pixels, and the corrected ensemble."""
-        return cls(**{"features": Pixels(), "classifier": LocalSubspaceClassifier.paper(), **overrides})
+        """Wu and Fukui's 16 × 16 grey pixels, and the corrected ensemble, which takes overrides too."""
+        ensemble = LocalSubspaceClassifier.paper()
+        ensemble.set_params(
+            **{name: overrides.pop(name) for name in ensemble.get_params() if name in overrides}
+        )
+        return cls(**{"features": Pixels(), "classifier": ensemble, **overrides})
 
     def fit(
         self,
