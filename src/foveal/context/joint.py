@@ -14,6 +14,7 @@ from foveal.numerics.estimator import require_count
 from foveal.numerics.sampling import evenly
 from foveal.numerics.threads import thread_map
 
+_LEAST_FOR_SLOPES = 10
 _CALIBRATION_SCENES = 600  # of each class, for its map and its place
 _Y, _X = (np.mgrid[:GRID, :GRID].reshape(2, -1) + 0.5) / GRID
 _POWERS = np.column_stack([_X, _Y, _X**2, _Y**2, np.ones_like(_X)]).astype(np.float32)
@@ -124,6 +125,7 @@ class JointModel(BaseEstimator):
             cell_scores = _cell_scores(logits, scores[rows, label, 1], self.fixed_logits_[folds[rows], label])
             cells = fit_logistic(cell_scores.reshape(-1, 4), targets.cells(rows, label).ravel())
             place_scores = _place_scores(sigmoid(apply_linear(cell_scores, cells)))
+            place_scores *= len(rows) >= _LEAST_FOR_SLOPES  # Fewer would be extrapolated to the border.
             places = [fit_linear(place_scores[:, k], targets.places[rows, label, k]) for k in range(4)]
             return presence, cells, np.array(places)
 

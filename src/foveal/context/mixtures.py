@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 
 from foveal.context.base import Locator, Presence, as_matrix
+from foveal.errors import FovealError
 from foveal.numerics.estimator import require_count
 
 
@@ -26,6 +27,8 @@ class Mixture:
         from sklearn.mixture import GaussianMixture
 
         require_count("n_components", n_components)
+        if not (floor > 0).all():
+            raise FovealError("regularization must be above 0.")
         if len(vectors) == 1:
             return cls(np.ones(1), vectors, np.diag(floor)[None])
         unit = np.sqrt(floor)

@@ -11,7 +11,6 @@ from foveal.features.color import planes
 from foveal.features.gabor import gabor_energy
 from foveal.features.resize import squares
 from foveal.numerics.estimator import require_between, require_count
-from foveal.numerics.threads import chunks
 
 _CELLS = 16
 _FILTER_SIZES = (5, 9, 17)
@@ -82,7 +81,7 @@ class Appearance(Features):
             )
         for name in ("color_weight", "handedness"):
             require_between(name, getattr(self, name), 0, 100)
-        parts = [self._describe(chunk) for chunk in chunks(images, 16)]
+        parts = [self._describe(chunk) for chunk in self._batches(images, 16)]
         return np.concatenate(parts) if parts else self._describe([])
 
     def _describe(self, images: list[np.ndarray]) -> np.ndarray:

@@ -13,7 +13,6 @@ from foveal.errors import FovealError, import_extra
 from foveal.features.base import Features
 from foveal.features.resize import squares
 from foveal.numerics.estimator import require_count
-from foveal.numerics.threads import chunks
 
 _BATCH = 32
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
@@ -81,7 +80,7 @@ class Backbone(Features):
 
     def transform(self, images: Iterable[np.ndarray]) -> np.ndarray:
         require_count("size", self.size)
-        parts = [self._forward(squares(chunk, self.size)) for chunk in chunks(images, _BATCH)]
+        parts = [self._forward(squares(chunk, self.size)) for chunk in self._batches(images, _BATCH)]
         return np.concatenate(parts) if parts else self._forward(squares([], self.size))
 
     def _network(self) -> _Network:

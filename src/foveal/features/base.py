@@ -1,8 +1,13 @@
 """What all features have in common."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+
+from foveal.errors import FovealError
+from foveal.numerics.threads import chunks
 
 
 class Features(TransformerMixin, BaseEstimator):
@@ -15,6 +20,12 @@ class Features(TransformerMixin, BaseEstimator):
 
     def fit(self, images: Any = None, y: Any = None) -> Self:
         return self
+
+    @staticmethod
+    def _batches(images: Iterable[np.ndarray], size: int) -> Iterator[list[np.ndarray]]:
+        if isinstance(images, np.ndarray) and images.ndim == 3 and images.shape[2] in (1, 3, 4):
+            raise FovealError(f"Expected many images, and got one of shape {images.shape}. Pass [image].")
+        return chunks(images, size)
 
     def resolved(self) -> "Features":
         """The copy that a trained model keeps: it goes on giving the same vectors, or refuses."""

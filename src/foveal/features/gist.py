@@ -13,7 +13,6 @@ from foveal.features.gabor import gabor_energy
 from foveal.features.resize import squares
 from foveal.numerics.estimator import require_between, require_count
 from foveal.numerics.jit import kernel
-from foveal.numerics.threads import chunks
 
 Grid = int | tuple[int, int]
 
@@ -126,7 +125,7 @@ class Gist(Features):
 
     def transform(self, images: Iterable[np.ndarray]) -> np.ndarray:
         """One float32 vector for each pixel array."""
-        parts = [self.pool(self.measure(chunk)) for chunk in chunks(images, 16)]
+        parts = [self.pool(self.measure(chunk)) for chunk in self._batches(images, 16)]
         return np.concatenate(parts) if parts else self.pool(self.measure([]))
 
     def measure(self, images: Iterable[np.ndarray], variance: bool = False) -> Cells:

@@ -1,6 +1,7 @@
 """Raw pixels, as Wu and Fukui use them."""
 
 from collections.abc import Iterable
+from itertools import chain
 
 import numpy as np
 
@@ -19,5 +20,5 @@ class Pixels(Features):
 
     def transform(self, images: Iterable[np.ndarray]) -> np.ndarray:
         require_count("size", self.size)
-        stack = squares(images, self.size)
+        stack = squares(chain.from_iterable(self._batches(images, 1)), self.size)
         return planes(stack, 3 if self.color else 1).reshape(len(stack), -1)

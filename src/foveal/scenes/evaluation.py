@@ -16,7 +16,7 @@ from foveal.numerics.sampling import evenly
 from foveal.scenes.estimate import Estimate, as_estimates
 from foveal.scenes.learned import Learned
 from foveal.scenes.sample import Description, Sample
-from foveal.scenes.tiles import Pair, best_tile_scores, lay_tiles, tile_settings, tile_weights
+from foveal.scenes.tiles import Pair, best_tile_scores, lay_tiles, tile_weights, tiling_of
 
 RECALLS = (0.9, 0.95, 0.99)
 _CURVE = np.linspace(0.5, 1, 101)
@@ -131,6 +131,10 @@ class Evaluation:
     tiling: str
 
     def __getitem__(self, name: str) -> ClassEvaluation:
+        if name not in self.classes:
+            raise FovealError(
+                f"There is no result for {name!r}, only for: {', '.join(map(repr, self.classes))}."
+            )
         return self.classes[name]
 
     def __str__(self) -> str:
@@ -275,7 +279,7 @@ def evaluate(
     sample: Sample, classes: list[str], trials: Iterable[tuple[Learned, np.ndarray]], tile: Any, overlap: Any
 ) -> Evaluation:
     """Each trial is a trained prior and the rows of the sample to test it on."""
-    tiling = None if tile is None else tile_settings(tile, overlap)
+    tiling = tiling_of(tile, overlap)
     tallies, counts = {name: _Tally() for name in classes}, []
     for learned, rows in trials:
         _try(tallies, sample, learned, rows, tiling)

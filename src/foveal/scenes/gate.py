@@ -14,7 +14,8 @@ from foveal.errors import FovealError
 from foveal.numerics.estimator import require_between, require_count
 from foveal.scenes.estimate import Estimates
 from foveal.scenes.evidence import Evidence
-from foveal.scenes.tiles import Pair, lay_tiles, tile_settings, tile_weights
+from foveal.scenes.labelling import require_detections
+from foveal.scenes.tiles import Pair, lay_tiles, tile_weights, tiling_of
 
 if TYPE_CHECKING:
     from foveal.scenes.prior import ScenePrior
@@ -69,12 +70,10 @@ class Gate:
         require_between("recall", recall, 0, 1)
         if max_skip is not None:
             require_count("max_skip", max_skip, 0)
-        if tile is None and np.any(overlap):
-            raise FovealError("overlap applies to tiles. Give tile= as well, or leave overlap out.")
         self.prior, self.classes, self.recall = prior, classes, recall
         self.max_skip, self.channel_order = max_skip, channel_order
         evidence = [prior.learned_.evidence[prior.classes_.index(name)] for name in classes]
-        tiling = None if tile is None else tile_settings(tile, overlap)
+        tiling = tiling_of(tile, overlap)
         self._plan = lru_cache(256)(partial(make_plan, evidence, recall, tiling))
         self._overlapping = tiling is not None and any(tiling[1])
         self._warned = False
@@ -136,6 +135,8 @@ class Gate:
         """
         import supervision as sv
 
+        require_between("iou_threshold", iou_threshold, 0, 1)
+
         def gated(image: Any) -> Any:
             regions, n_regions, estimates = self.decide(image, channel_order=channel_order)
             if not len(regions):
@@ -169,6 +170,7 @@ def _crop(image: Any, region: np.ndarray) -> Any:
 def _moved(detections: Any, corner: np.ndarray, size: Pair) -> Any:
     import supervision as sv
 
+    require_detections(detections)
     if not len(detections):
         return detections
     data = dict(detections.data)

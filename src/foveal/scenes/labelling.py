@@ -17,19 +17,33 @@ from foveal.numerics.estimator import require_between, require_count
 Names = Mapping[int, str] | Sequence[str]
 
 
-def class_names(detections: Any, names: Names | None) -> list[str] | None:
-    """Each detection's class: from `names`, or else the detector's own name, or else its number."""
+def require_detections(detections: Any) -> None:
     if not hasattr(detections, "xyxy"):
         raise FovealError(
             f"Detections must be supervision's Detections, not {type(detections).__name__}. Convert them, "
             "as Detections.from_ultralytics does."
         )
+
+
+def class_names(detections: Any, names: Names | None) -> list[str] | None:
+    """Each detection's class: from `names`, or else the detector's own name, or else its number."""
+    require_detections(detections)
     numbers = detections.class_id
-    if names is not None and numbers is not None:
-        known = names if isinstance(names, Mapping) else dict(enumerate(names))
-        return [str(known.get(number, number)) for number in numbers.tolist()]
-    found = detections.data.get("class_name", numbers)
-    return None if found is None else [str(name) for name in found]
+    if names is None:
+        found = detections.data.get("class_name", numbers)
+        return None if found is None else [str(name) for name in found]
+    pairs = (
+        names.items()
+        if isinstance(names, Mapping)
+        else enumerate([names] if isinstance(names, str) else names)
+    )
+    known = {str(number): name for number, name in pairs}  # Keys from JSON are text.
+    if numbers is None and len(known) == 1:
+        return [str(*known.values())] * len(detections)
+    own = class_names(detections, None)
+    if numbers is None or own is None:
+        return own
+    return [str(known.get(str(number), name)) for number, name in zip(numbers.tolist(), own, strict=True)]
 
 
 def label_scenes(

@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, Self
 
 import numpy as np
@@ -18,7 +18,7 @@ from foveal.io.files import PathLike
 from foveal.io.images import ImageLike, Picture, read_image
 from foveal.io.model_file import save_model
 from foveal.io.scenes import Scene
-from foveal.numerics.estimator import require_fitted
+from foveal.numerics.estimator import require_count, require_fitted
 from foveal.numerics.threads import serial_blas
 from foveal.scenes.audit import Audit, audit
 from foveal.scenes.estimate import Estimates, as_estimates
@@ -29,6 +29,7 @@ from foveal.scenes.labelling import Names
 from foveal.scenes.learned import Learned, Study
 from foveal.scenes.rescoring import rescore
 from foveal.scenes.sample import Describer, Progress, Sample, as_scenes, describe_scenes
+from foveal.scenes.tiles import tiling_of
 
 MIN_IMAGES = 3  # of a class
 
@@ -51,7 +52,7 @@ class ScenePrior(BaseEstimator):
         features: Any = None,
         model: Any = None,
         n_folds: int = 4,
-        random_state: int | None = 0,
+        random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> None:
         self.classes = classes
@@ -88,6 +89,8 @@ class ScenePrior(BaseEstimator):
         self.counts_ = study.targets.present.sum(axis=0).tolist()
         self.n_groups_ = int(study.groups.max() + 1)
         self.fingerprints_ = np.sort(sample.fingerprints)
+        prints, counts = np.unique(sample.label_prints(), return_counts=True)
+        self.label_prints_ = prints[counts == 1]
         return self
 
     def estimate(self, image: ImageLike, *, channel_order: str = "rgb") -> Estimates:
@@ -160,11 +163,11 @@ class ScenePrior(BaseEstimator):
 
         Each scene is judged by a model, with this prior's settings, that was trained on the others.
         """
-        wanted = getattr(self, "classes_", self.classes)
+        wanted = self._wanted(scenes)
         self._choose_classes(scenes, wanted, quiet=True)
         sample = describe_scenes(self._describer(), scenes, groups, self.n_jobs, on_error, progress)
         study = self._study(sample, self._choose_classes(sample.scenes, wanted))
-        return audit(study, self._learn(study).model, self.random_state, self.n_jobs)
+        return audit(study, self._learn(study).model, self._seed(), self.n_jobs)
 
     def evaluate(
         self,
@@ -180,6 +183,7 @@ class ScenePrior(BaseEstimator):
 
         Without `tile`, each image is cut into 4 × 4 tiles.
         """
+        tiling_of(tile, overlap)  # Fail before the slow part.
         fitted = hasattr(self, "learned_")
         if not fitted:
             self._choose_classes(scenes, self.classes, quiet=True)
@@ -187,6 +191,13 @@ class ScenePrior(BaseEstimator):
         sample = describe_scenes(describer, as_scenes(scenes), groups, self.n_jobs, on_error, progress)
         rows = np.arange(len(sample.scenes))
         seen = np.isin(sample.fingerprints, self.fingerprints_) if fitted else np.ones(len(rows), bool)
+        # Images that were saved again, or decoded by the caller, have other pixels but the same labels.
+        if (
+            fitted
+            and len(prints := sample.label_prints())
+            and np.isin(prints, self.label_prints_).mean() > 0.5
+        ):
+            seen[:] = True
         if seen.mean() <= 0.5:
             if seen.any():
                 _log.warning(f"Left out {seen.sum()} images that the prior was trained on.")
@@ -195,8 +206,8 @@ class ScenePrior(BaseEstimator):
             _log.warning(
                 "The prior was trained on these images, so its settings are cross-validated on them."
             )
-        classes = self._choose_classes(sample.scenes, getattr(self, "classes_", self.classes))
-        folds = self._study(sample, classes).folds
+        classes = self._choose_classes(sample.scenes, self._wanted(sample.scenes))
+        folds = _with_negatives_in_each(self._study(sample, classes))
         trials = (
             (self._learn(self._study(sample.take(rows[folds != fold]), classes)), rows[folds == fold])
             for fold in range(folds.max() + 1)
@@ -239,8 +250,22 @@ class ScenePrior(BaseEstimator):
         with serial_blas():
             return Study.prepare(sample, classes, self._model().n_components, self.n_folds)
 
+    def _seed(self) -> int | None:
+        if isinstance(self.random_state, np.random.RandomState):
+            return int(self.random_state.randint(2**31))
+        if self.random_state is not None:
+            require_count("random_state", self.random_state, 0)
+        return self.random_state
+
+    def _wanted(self, scenes: Sequence[Scene]) -> Any:
+        """The classes asked for or, once trained, those learned that these scenes have enough of."""
+        if not hasattr(self, "classes_"):
+            return self.classes
+        counts = Counter(label for scene in as_scenes(scenes) for label in set(scene.labels))
+        return [name for name in self.classes_ if counts[name] >= MIN_IMAGES] or self.classes_
+
     def _learn(self, study: Study) -> Learned:
-        return Learned.fit(study, self._model(), self.random_state, self.n_jobs)
+        return Learned.fit(study, self._model(), self._seed(), self.n_jobs)
 
     @staticmethod
     def _choose_classes(scenes: Sequence[Scene], wanted: Any, quiet: bool = False) -> list[str]:
@@ -259,8 +284,19 @@ class ScenePrior(BaseEstimator):
         return enough
 
 
+def _with_negatives_in_each(study: Study) -> np.ndarray:
+    """The folds. A still camera's empty frames are one group, without which a model knows no absence."""
+    folds, n_folds = study.folds.copy(), study.folds.max() + 1
+    for absent in ~study.targets.present.T:
+        if absent.sum() > 1 and len(set(folds[absent])) == 1:
+            _log.warning("The images without a class are near copies, so they both train and test.")
+            folds[absent] = np.arange(absent.sum()) * n_folds // absent.sum()
+    return np.unique(folds, return_inverse=True)[1]
+
+
 def _known(wanted: Any, names: list[str], holder: str) -> list[str]:
-    chosen = list(dict.fromkeys(map(str, np.atleast_1d(np.asarray(wanted, object)))))
+    several = isinstance(wanted, Iterable) and not isinstance(wanted, str)
+    chosen = list(dict.fromkeys(map(str, wanted if several else [wanted])))
     if not chosen or (unknown := [name for name in chosen if name not in names]):
         cause = f"There is no class {', '.join(map(repr, unknown))}" if chosen else "No class was named"
         raise FovealError(f"{cause}. {holder}: {', '.join(map(repr, names))}.")

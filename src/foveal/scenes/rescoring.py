@@ -23,7 +23,12 @@ def rescore(
         return replace(detections)
     if detections.confidence is None:
         raise FovealError("These detections have no confidence to rescore.")
-    unnamed = names is None and "class_name" not in detections.data
+    confidence = np.array(detections.confidence, np.result_type(detections.confidence, np.float32))
+    if confidence.min() < 0 or confidence.max() > 1:
+        raise FovealError(
+            f"Confidences run from 0 to 1, but one is {max(confidence, key=abs):g}. Scale them."
+        )
+    unnamed = labels is None or (names is None and "class_name" not in detections.data)
     if unnamed and not set(labels or ()) & set(estimates):
         if len(estimates) > 1 or len(set(labels or ())) > 1:
             raise FovealError(
@@ -31,9 +36,8 @@ def rescore(
                 f"{', '.join(map(repr, estimates))}. Give names={{class number: name}}."
             )
         labels = list(estimates) * len(detections)
-    confidence = np.array(detections.confidence)
-    for name, estimate in estimates.items() if estimates.familiar else ():
+    for name, estimate in estimates.items() if estimates.familiar and strength else ():
         rows = np.array(labels) == name
         shift = strength * (np.log(estimate.heat_in(detections.xyxy[rows]) + TINY) - usual[name])
         confidence[rows] = sigmoid(logit(np.clip(confidence[rows], 1e-6, 1 - 1e-6)) + shift)
-    return replace(detections, confidence=confidence, data=dict(detections.data))
+    return replace(detections, xyxy=detections.xyxy.copy(), confidence=confidence, data=dict(detections.data))

@@ -90,6 +90,12 @@ class Sample(NamedTuple):
             self.mirror,
         )
 
+    def label_prints(self) -> np.ndarray:
+        """A checksum of the boxes of each scene that has any."""
+        return np.array(
+            [zlib.crc32(scene.boxes.tobytes()) for scene in self.scenes if scene.labels], np.uint32
+        )
+
     def targets(self, classes: Sequence[str]) -> Targets:
         shape = len(self.scenes), len(classes)
         targets = Targets(
@@ -135,6 +141,8 @@ def describe_scenes(
     on_error: OnError | None,
     progress: Progress | None,
 ) -> Sample:
+    if isinstance(groups, np.ndarray | int):
+        groups = np.ravel(groups).tolist()
     names = [scene.group for scene in scenes] if groups is None else list(groups)
     if len(names) != len(scenes):
         raise FovealError(f"There are {len(scenes)} scenes but {len(names)} groups. Give one for each scene.")

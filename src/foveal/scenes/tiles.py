@@ -18,6 +18,13 @@ def _pair(value: Any) -> tuple[Any, Any]:
     return tuple(value) if np.shape(value) == (2,) else (value, value)
 
 
+def tiling_of(tile: Any, overlap: Any) -> tuple[Pair, Pair] | None:
+    """The checked settings, or None for whole frames."""
+    if tile is None and np.any(overlap):
+        raise FovealError("overlap applies to tiles. Give tile= as well, or leave overlap out.")
+    return None if tile is None else tile_settings(tile, overlap)
+
+
 def tile_settings(tile: Any, overlap: Any) -> tuple[Pair, Pair]:
     """Both as (width, height) in pixels. An overlap below 1 is a share of the tile."""
     sides, overlaps = _pair(tile), []

@@ -132,7 +132,13 @@ def _unlisted(
         for folder in {image.parent for image in bare}
         if any(SPLIT.fullmatch(up.name) and up not in labelled for up in (folder, *folder.parents))
     }
-    return [image for image in bare if image.parent in withheld]
+    # Labels that lie beside an image, but outside the chosen annotations, do not make it empty.
+    beside = {
+        record.origin.suffix for image, record in records.items() if record.origin.parent == image.parent
+    }
+    passed_over = {image for image in bare if any(image.with_suffix(ending).exists() for ending in beside)}
+    withheld |= {image.parent for image in passed_over} - labelled
+    return [image for image in bare if image.parent in withheld or image in passed_over]
 
 
 def _merged_spellings(records: Iterable[Record]) -> dict[str, str]:

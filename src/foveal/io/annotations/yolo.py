@@ -42,7 +42,7 @@ def _shape(fields: list[str], names: Names | None, what: str) -> Shape:
     # In a fraction between spaces, a comma can only be the decimal sign of the writer's locale.
     values = [number(field.replace(",", "."), f"a value on {what}") for field in fields[1:]]
     # What follows a box is a confidence or keypoints; what follows a polygon's last pair is a confidence.
-    is_box = len(values) < 6 or (names is not None and names.has_keypoints)
+    is_box = len(values) < 6 or (names is not None and names.has_keypoints) or _ends_in_counts(values)
     values = values[:4] if is_box else values[: len(values) // 2 * 2]
     if (largest := max(values, key=abs)) > _LARGEST_FRACTION or largest < -_LARGEST_FRACTION:
         raise FovealError(
@@ -52,6 +52,13 @@ def _shape(fields: list[str], names: Names | None, what: str) -> Shape:
         return outline(name, [np.reshape(values, (-1, 2))])
     x, y, width, height = values
     return Shape(name, corners(x - width / 2, y - height / 2, x + width / 2, y + height / 2))
+
+
+def _ends_in_counts(values: list[float]) -> bool:
+    """Whether a box is followed by what no polygon has: a keypoint's visibility of 2, or a track's number."""
+    if len(values) == 6:
+        return values[5] >= 2 and values[5].is_integer() and max(values[:5]) <= 1
+    return len(values) % 3 == 1 and 2 in values[6::3] and set(values[6::3]) <= {0, 1, 2}
 
 
 def _name(field: str, names: Names | None, what: str) -> str:
