@@ -1,5 +1,6 @@
 """What the paper's estimators share: input checks, and the way from a score to a decision."""
 
+from abc import ABC, abstractmethod
 from typing import Any, Self
 
 import numpy as np
@@ -37,7 +38,7 @@ class _ContextEstimator(BaseEstimator):
         return as_matrix(X, "X", self.n_features_in_)
 
 
-class Presence(ClassifierMixin, _ContextEstimator):
+class Presence(ClassifierMixin, _ContextEstimator, ABC):
     """Tells scenes with an object from scenes without. The greater of the two labels means "with"."""
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -65,11 +66,13 @@ class Presence(ClassifierMixin, _ContextEstimator):
         log_odds = self._log_odds(self._queries(X))
         return sigmoid(np.column_stack([-log_odds, log_odds]))
 
+    @abstractmethod
     def _fit(self, vectors: np.ndarray, present: np.ndarray) -> None:
-        raise NotImplementedError
+        """Learn from checked vectors."""
 
+    @abstractmethod
     def _log_odds(self, vectors: np.ndarray) -> np.ndarray:
-        raise NotImplementedError
+        """Of presence, for each vector."""
 
     def _decide(self, vectors: np.ndarray) -> np.ndarray:
         return self._log_odds(vectors)

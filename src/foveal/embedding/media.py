@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 from foveal.embedding.workers import anchored, spread
+from foveal.errors import OnError, report
 from foveal.io.files import UnreadableFile, find_media, is_video
 from foveal.io.images import Masked, Picture, read_image
 from foveal.io.videos import read_frames
@@ -14,7 +15,6 @@ from foveal.numerics.threads import chunks
 
 K = TypeVar("K")
 T = TypeVar("T")
-OnError = Callable[[UnreadableFile], None]
 Shrink = Callable[[Picture], Picture]
 
 _BATCH = 32
@@ -26,12 +26,6 @@ class Origin(NamedTuple):
     source: Path | int
     frame: int | None = None
     time: float | None = None
-
-
-def report(error: UnreadableFile, on_error: OnError | None) -> None:
-    if on_error is None:
-        raise error
-    on_error(error)
 
 
 def find_images(inputs: Any, at_least: int | None = None) -> Iterator[tuple[Origin, Any]]:

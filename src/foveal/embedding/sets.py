@@ -1,19 +1,19 @@
 """Many view sets as vectors: in order, a set to a thread or worker, and in flat memory."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from itertools import chain, islice
 from typing import Any
 
+import numpy as np
+
 from foveal.embedding.looks import Looks, Need
 from foveal.embedding.views import Embedder
 from foveal.embedding.workers import active_client, anchored, spread
-from foveal.errors import FovealError
+from foveal.errors import FovealError, OnError, report
 from foveal.io.files import UnreadableFile
 from foveal.numerics.threads import n_threads
-
-OnError = Callable[[FovealError], None]
 
 
 def name_of(views: Any, index: int) -> str:
@@ -39,9 +39,7 @@ def embed_sets(
         results = spread(partial(work, 1), chain(head, jobs), n_jobs)
     for looks, errors in results:
         for error in errors:
-            if on_error is None:
-                raise error
-            on_error(error)
+            report(error, on_error)
         yield looks
 
 
@@ -52,7 +50,7 @@ def _embed(
     try:
         looks = embedder.embed(job[1], need, channel_order, threads, errors if skip else None)
     except FovealError as error:
-        flat = getattr(job[1], "ndim", 0) == 2 and job[1].dtype.kind == "f"
+        flat = isinstance(job[1], np.ndarray) and job[1].ndim == 2 and job[1].dtype.kind == "f"
         hint = " If these are embeddings, pass features='precomputed'." if flat else ""
         return None, [error if isinstance(error, UnreadableFile) else FovealError(f"{name}: {error}{hint}")]
     if looks and looks.whole is not None and not looks.whole.any():

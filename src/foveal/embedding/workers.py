@@ -14,6 +14,7 @@ from foveal.numerics.threads import bounded_map, serial_blas, thread_map
 
 T = TypeVar("T")
 R = TypeVar("R")
+Progress = Callable[[int], None]  # Takes the number of items done since its last call.
 
 
 def spread(function: Callable[[T], R], items: Iterable[T], n_jobs: int | None = None) -> Iterator[R]:

@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from foveal.errors import FovealError
+from foveal.errors import FovealError, OnError, report
 from foveal.io.files import (
     Listing,
     PathLike,
@@ -140,7 +140,7 @@ def read_views(
     at_least: int | None = None,
     max_frames: int = 64,
     channel_order: str = "rgb",
-    on_error: Callable[[UnreadableFile], None] | None = None,
+    on_error: OnError | None = None,
 ) -> list[Picture]:
     """Decode a view set; of a video, `max_frames` evenly spread frames.
 
@@ -152,17 +152,13 @@ def read_views(
         if isinstance(split, Path):
             return sample_frames(split, max_frames, at_least=at_least)
     except UnreadableFile as error:
-        if on_error is None:
-            raise
-        on_error(error)
+        report(error, on_error)
         return []
     for view in split:
         try:
             pictures.append(read_image(view, at_least=at_least, channel_order=channel_order))
         except UnreadableFile as error:
-            if on_error is None:
-                raise
-            on_error(error)
+            report(error, on_error)
     return pictures
 
 

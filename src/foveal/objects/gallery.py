@@ -164,9 +164,8 @@ def _try_out(
     trains, helds = zip(*(one.trial(fold + i) for i, one in enumerate(specimens)), strict=True)
     sets, codes = _training_sets(specimens, framings, trains)
     held, held_codes = _training_sets(specimens, framings, helds)
-    if (
-        not held or (sum(map(len, sets)) < 2 and not fixed_steps) or not sets
-    ):  # One view has no variation to learn.
+    least = 1 if fixed_steps else 2  # One view has no variation for the steps to learn.
+    if not held or sum(map(len, sets)) < least:
         return None
     steps, last = _parts(clone(template))
     sets = _through(fixed_steps, sets)

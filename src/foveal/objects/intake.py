@@ -2,7 +2,7 @@
 
 import copy
 import os
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
@@ -10,15 +10,14 @@ import numpy as np
 
 from foveal.embedding.background import empty_scene
 from foveal.embedding.looks import Looks, Need
-from foveal.embedding.sets import OnError, embed_sets, name_of
+from foveal.embedding.sets import embed_sets, name_of
 from foveal.embedding.views import Embedder
-from foveal.errors import FovealError
+from foveal.embedding.workers import Progress
+from foveal.errors import FovealError, OnError, report
 from foveal.features import Pixels
 from foveal.features.benches import Benches
 from foveal.objects.match import Label
 from foveal.subspace.sets import as_set, encode_labels
-
-Progress = Callable[[int], None]
 
 
 class Intake:
@@ -87,9 +86,7 @@ class Intake:
                     with np.errstate(over="ignore"):
                         vectors = as_set(vectors.astype(np.float32), name_of(views, index))
             except FovealError as error:
-                if on_error is None:
-                    raise
-                on_error(error)
+                report(error, on_error)
                 yield None
             else:
                 n_features = vectors.shape[1]

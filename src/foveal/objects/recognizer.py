@@ -15,8 +15,9 @@ from foveal import features as feature_classes
 from foveal import subspace
 from foveal.embedding.crops import Crop
 from foveal.embedding.looks import Looks, Need
-from foveal.embedding.sets import OnError, name_of
-from foveal.errors import FovealError
+from foveal.embedding.sets import name_of
+from foveal.embedding.workers import Progress
+from foveal.errors import FovealError, OnError
 from foveal.features import Appearance, Pixels
 from foveal.io.files import PathLike
 from foveal.io.images import Picture
@@ -27,7 +28,7 @@ from foveal.numerics.threads import chunks, limited
 from foveal.objects.catalogue import Catalogue
 from foveal.objects.evaluation import Evaluation, Examiner
 from foveal.objects.gallery import Gallery, require_set_classifier
-from foveal.objects.intake import Intake, Progress, labelled
+from foveal.objects.intake import Intake, labelled
 from foveal.objects.match import Label, Match
 from foveal.objects.rejection import Calibration
 from foveal.objects.rounds import Case, Round, cross_validation, unseen

@@ -72,12 +72,8 @@ class Stream:
         if embedder:
             self._window.add(embedder.prepare(frame, channel_order or self._channel_order, keep=True))
         else:
-            n_features = self._recognizer.n_features_in_
-            self._window.add(
-                as_set(frame if getattr(frame, "ndim", 1) == 2 else [frame], "The frame", n_features)[
-                    -1
-                ].copy()
-            )
+            rows = frame if getattr(frame, "ndim", 1) == 2 else [frame]
+            self._window.add(as_set(rows, "The frame", self._recognizer.n_features_in_)[-1].copy())
         return self._recognizer._matches(catalogue, [self._window.looks(embedder, catalogue.need)])[0]
 
     def timeline(self, source: ViewsLike | Camera) -> Iterator[tuple[int, float | None, Match]]:

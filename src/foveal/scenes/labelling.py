@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from foveal.embedding.media import OnError, find_images, report
-from foveal.errors import FovealError
+from foveal.embedding.media import find_images
+from foveal.errors import FovealError, OnError, report
 from foveal.features.resize import resize
 from foveal.io.files import UnreadableFile
 from foveal.io.images import Picture, read_image

@@ -11,8 +11,9 @@ from sklearn.base import BaseEstimator
 from foveal import features as feature_classes
 from foveal.context import COMPONENTS as CONTEXT_COMPONENTS
 from foveal.context import JointModel, PaperModel
-from foveal.embedding.media import OnError, Origin, find_images, map_images
-from foveal.errors import FovealError
+from foveal.embedding.media import Origin, find_images, map_images
+from foveal.embedding.workers import Progress
+from foveal.errors import FovealError, OnError
 from foveal.features import Gist
 from foveal.io.files import PathLike
 from foveal.io.images import ImageLike, Picture, read_image
@@ -28,7 +29,7 @@ from foveal.scenes.gate import Gate
 from foveal.scenes.labelling import Names
 from foveal.scenes.learned import Learned, Study
 from foveal.scenes.rescoring import rescore
-from foveal.scenes.sample import Describer, Progress, Sample, as_scenes, describe_scenes
+from foveal.scenes.sample import Describer, Sample, as_scenes, describe_scenes
 from foveal.scenes.tiles import tiling_of
 
 MIN_IMAGES = 3  # of a class
@@ -190,14 +191,7 @@ class ScenePrior(BaseEstimator):
         describer = self.describer_ if fitted else self._describer()
         sample = describe_scenes(describer, as_scenes(scenes), groups, self.n_jobs, on_error, progress)
         rows = np.arange(len(sample.scenes))
-        seen = np.isin(sample.fingerprints, self.fingerprints_) if fitted else np.ones(len(rows), bool)
-        # Images that were saved again, or decoded by the caller, have other pixels but the same labels.
-        if (
-            fitted
-            and len(prints := sample.label_prints())
-            and np.isin(prints, self.label_prints_).mean() > 0.5
-        ):
-            seen[:] = True
+        seen = self._seen(sample) if fitted else np.ones(len(rows), bool)
         if seen.mean() <= 0.5:
             if seen.any():
                 _log.warning(f"Left out {seen.sum()} images that the prior was trained on.")
@@ -250,6 +244,13 @@ class ScenePrior(BaseEstimator):
         with serial_blas():
             return Study.prepare(sample, classes, self._model().n_components, self.n_folds)
 
+    def _seen(self, sample: Sample) -> np.ndarray:
+        """Which of the scenes the prior was trained on."""
+        # Images that were saved again, or decoded by the caller, have other pixels but the same labels.
+        prints = sample.label_prints()
+        same_labels = len(prints) > 0 and np.isin(prints, self.label_prints_).mean() > 0.5
+        return np.isin(sample.fingerprints, self.fingerprints_) | same_labels
+
     def _seed(self) -> int | None:
         if isinstance(self.random_state, np.random.RandomState):
             return int(self.random_state.randint(2**31))
@@ -261,7 +262,7 @@ class ScenePrior(BaseEstimator):
         """The classes asked for or, once trained, those learned that these scenes have enough of."""
         if not hasattr(self, "classes_"):
             return self.classes
-        counts = Counter(label for scene in as_scenes(scenes) for label in set(scene.labels))
+        counts = _image_counts(scenes)
         return [name for name in self.classes_ if counts[name] >= MIN_IMAGES] or self.classes_
 
     def _learn(self, study: Study) -> Learned:
@@ -269,7 +270,7 @@ class ScenePrior(BaseEstimator):
 
     @staticmethod
     def _choose_classes(scenes: Sequence[Scene], wanted: Any, quiet: bool = False) -> list[str]:
-        counts = Counter(label for scene in as_scenes(scenes) for label in set(scene.labels))
+        counts = _image_counts(scenes)
         if not counts:
             raise FovealError(
                 f"None of the {len(scenes)} images has a labelled object, so there is nothing to learn."
@@ -282,6 +283,10 @@ class ScenePrior(BaseEstimator):
         if rare and not quiet:
             _log.warning(f"Left out the classes that are in fewer than {MIN_IMAGES} images: {rare}.")
         return enough
+
+
+def _image_counts(scenes: Sequence[Scene]) -> Counter[str]:
+    return Counter(label for scene in as_scenes(scenes) for label in set(scene.labels))
 
 
 def _with_negatives_in_each(study: Study) -> np.ndarray:

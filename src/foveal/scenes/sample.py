@@ -1,7 +1,7 @@
 """Annotated scenes as arrays: one pass over the images, which every class and fold then shares."""
 
 import zlib
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,14 +9,13 @@ import numpy as np
 
 from foveal.context.arrays import GRID, N_CELLS, Targets
 from foveal.context.cells import with_areas
-from foveal.embedding.media import OnError, map_images
-from foveal.errors import FovealError
+from foveal.embedding.media import map_images
+from foveal.embedding.workers import Progress
+from foveal.errors import FovealError, OnError
 from foveal.features import Gist
 from foveal.features.resize import resize
 from foveal.io.images import Picture
 from foveal.io.scenes import Scene
-
-Progress = Callable[[int], None]
 
 
 class Description(NamedTuple):

@@ -9,11 +9,11 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from foveal.errors import FovealError
+from foveal.errors import FovealError, OnError
 from foveal.io.annotations.detections import is_detection_dataset, parse_detection_dataset
 from foveal.io.annotations.layouts import COCO, LABEL_MAPS, LABELME, SPLIT, YOLO, Layout, find_layout
 from foveal.io.annotations.matching import ImageIndex
-from foveal.io.annotations.records import OnError, Record
+from foveal.io.annotations.records import Record
 from foveal.io.annotations.shapes import build_scene, clean_name
 from foveal.io.files import PathLike, UnreadableFile
 from foveal.io.images import image_size

@@ -12,7 +12,6 @@ from foveal.errors import FovealError
 from foveal.io.files import UnreadableFile
 
 Box = tuple[float, float, float, float]
-OnError = Callable[[UnreadableFile], None]
 
 _LARGEST_NUMBER = 1e9
 
