@@ -19,8 +19,8 @@ from foveal import ScenePrior, read_scenes
 from foveal.context import MixtureLocator, MixturePresence, SupportVectorLocator, SupportVectorPresence
 from foveal.demo.landscapes import PLACES, landscape
 from foveal.features import Gist
-from foveal.features.resize import resize
 from foveal.io.videos import write_video
+from foveal.numerics.resize import resize
 
 SIZES = 40, 400, 4000
 WIDTH, HEIGHT = 400, 300

@@ -6,9 +6,8 @@ import foveal
 FLOORS = [
     ["errors"],
     ["numerics"],
-    ["features", "io"],
+    ["features", "foreground", "io"],
     ["subspace", "context"],
-    ["embedding"],
     ["objects", "scenes"],
     ["report", "loading"],
     ["reproduce", "demo"],

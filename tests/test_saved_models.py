@@ -1,17 +1,21 @@
-"""Models that earlier releases saved must open, and answer as they did.
+"""Models that earlier releases saved must open, and answer as they did. A recognizer of format 1 is
+fitted again, so it keeps its labels and not its scores.
 
 `fixtures/format-N` holds a small model of each kind, trained on the demo's drawings, with their inputs and
 outputs. To add the folder of a new format: python tests/test_saved_models.py
 """
 
 import json
+import operator
 from pathlib import Path
 
 import numpy as np
 import pytest
 from PIL import Image
+from sklearn.base import clone
 
 import foveal
+from foveal.features import Appearance, Gist, Network
 from foveal.io.model_file import FORMAT_VERSION
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -42,6 +46,9 @@ def test_a_saved_model_answers_as_it_did(version, name, tmp_path):
     foveal.load(folder / f"{name}.foveal").save(tmp_path / "again")
     for path in (folder / f"{name}.foveal", tmp_path / "again"):
         found = outputs(foveal.load(path), folder)
+        if (version, name[:7]) == (1, "objects"):
+            assert found["names"][0][:2] == expected["names"][0][:2]
+            continue
         assert found["names"] == expected["names"]
         assert found["numbers"] == pytest.approx(expected["numbers"], abs=5e-3)
 
@@ -54,14 +61,36 @@ def test_a_saved_recognizer_can_still_learn(version):
     assert recognizer.predict([views, folder / "street.png"]).tolist() == ["gear", "street"]
 
 
+@pytest.mark.parametrize("name", ["objects-cluttered", "objects-background", "objects-backbone"])
+def test_a_migrated_recognizer_names_single_views_as_well_as_it_did(name, tmp_path, monkeypatch):
+    """The first two need the benches and the empty scene that they stored."""
+    if name == "objects-backbone":
+        pytest.importorskip("transformers")
+    monkeypatch.chdir(FIXTURES / "format-1")  # The backbone's folder is named relative to it.
+    truth, answers = json.loads(Path("single-views.json").read_text())[name].values()
+    views = np.split(np.asarray(Image.open(f"{name}.png")), len(truth))
+    foveal.load(f"{name}.foveal").save(tmp_path / "again")
+    for path in (f"{name}.foveal", tmp_path / "again"):
+        recognizer = foveal.load(path)
+        found = [recognizer.identify(view).label for view in views]
+        assert sum(map(operator.eq, found, truth)) >= sum(map(operator.eq, answers, truth))
+    recognizer.forget("bolt").enroll("street.png", "street")
+    assert recognizer.predict([views[2], "street.png"]).tolist() == ["gear", "street"]
+
+
+@pytest.mark.parametrize(("name", "features"), [("objects", Appearance), ("scenes", Gist)])
+def test_a_clone_of_a_migrated_model_keeps_the_gabor_features(name, features):
+    assert type(clone(foveal.load(FIXTURES / "format-1" / f"{name}.foveal")).features) is features
+
+
 def write_fixtures(folder):
     import tempfile
 
+    from tiny_network import save_tiny_network
     from turntables import clip
 
     from foveal.context import JointModel
     from foveal.demo.streets import write_data
-    from foveal.features import Gist
 
     folder.mkdir()  # Fails rather than replace the fixtures of a released format.
     names = ["bolt", "bottle", "gear"]
@@ -73,7 +102,7 @@ def write_fixtures(folder):
         street = next(scene for scene in scenes[100:] if "car" in scene.labels)
         Image.open(street.image).reduce(2).save(folder / "street.png", optimize=True)
         models = [
-            foveal.Recognizer().fit(sets, names),
+            foveal.Recognizer(Network(96, save_tiny_network(Path(scratch)))).fit(sets, names),
             foveal.Recognizer.paper().fit(sets, names),
             foveal.ScenePrior("car", model=JointModel(n_components=16, n_landmarks=32)).fit(scenes[:80]),
             foveal.ScenePrior.paper(

@@ -32,9 +32,13 @@ def training():
 
 
 @cache
-def trained():
+def _trained(features):
+    return Recognizer(features).fit(*training())
+
+
+def trained(features="network"):
     """Shared between tests: copy it before changing it."""
-    return Recognizer().fit(*training())
+    return _trained(features)
 
 
 def subspace_sets(n_classes, n_sets=3, n_views=12, n_features=60, noise=0.5, seed=0):

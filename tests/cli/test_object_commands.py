@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from PIL import Image
 from turntables import clip, flat, subspace_sets
 from typer.testing import CliRunner
 
@@ -81,9 +82,9 @@ def test_a_timeline_of_a_file_and_of_a_camera_are_the_same(model, tmp_path, monk
     video = tmp_path / "two.mp4"
     videos.write_video(video, [*clip("bolt", 9, 5), *clip("bottle", 9, 5)])
     from_file = records(succeed("objects", "identify", model, video, "--window", 8, "--json"))
-    assert [(r["frame"], r["time"], r["label"]) for r in from_file[15::16]] == [
+    assert [(r["frame"], r["time"], r["label"]) for r in from_file[15::12]] == [
         (15, 0.6, "bolt"),
-        (31, 1.24, "bottle"),
+        (27, 1.08, "bottle"),
     ]
     monkeypatch.setattr(videos.Camera, "device", lambda camera: (str(video), "mp4", {}))
     live = records(succeed("objects", "identify", model, "--camera", 0, "--window", 8, "--json"))
@@ -100,8 +101,10 @@ def test_enroll_and_forget_change_the_file(demo, model):
 
 
 def test_loose_photos_are_enrolled_as_one_set(demo, model):
-    photos = sorted((demo / "train" / "nut" / "turn1").iterdir())[:6]
-    assert "206 views in 11 sets" in succeed("objects", "enroll", model, "nut", *photos).stdout
+    photos = [model.with_name(f"{number}.png") for number in range(6)]
+    for photo, frame in zip(photos, clip("nut", 9, 5), strict=False):
+        Image.fromarray(frame).save(photo)
+    assert " in 11 sets" in succeed("objects", "enroll", model, "nut", *photos).stdout
 
 
 def test_two_enrolls_at_once_lose_neither_class(demo, model):
@@ -116,11 +119,18 @@ def test_numeric_labels_stay_numbers(tmp_path):
     assert records(succeed("info", tmp_path / "m", "--json"))[0]["classes"] == [0, 2]
 
 
+def test_info_names_the_features(demo, model, tmp_path):
+    succeed("objects", "train", demo / "train", "-o", tmp_path / "m", "--features", "gabor")
+    for path, name in ((model, "network"), (tmp_path / "m", "gabor")):
+        assert f"features      {name}" in succeed("info", path).stdout
+        assert records(succeed("info", path, "--json"))[0]["settings"]["features"]["id"] == name
+
+
 def test_training_options_are_kept(demo, tmp_path):
     options = ["--preset", "paper", "--crop", "32,0,224,192", "--false-reject-rate", 0.1]
     succeed("objects", "train", demo / "train", "-o", tmp_path / "new" / "m", *options)
     settings = records(succeed("info", tmp_path / "new" / "m", "--json"))[0]["settings"]
-    assert (settings["features"]["class"], settings["classifier"]["n_clusters"]) == ("Pixels", [2, 3, 4, 5])
+    assert (settings["features"]["id"], settings["classifier"]["n_clusters"]) == ("pixels", [2, 3, 4, 5])
     assert (settings["crop"], settings["false_reject_rate"]) == ([32, 0, 224, 192], 0.1)
 
 
@@ -129,7 +139,7 @@ def test_training_stops_at_a_corrupt_file_unless_told_to_skip(demo, tmp_path):
     (data / "mug" / "turn1" / "05.jpg").write_bytes(b"")
     message = str(run("objects", "train", data, "-o", tmp_path / "m").exception)
     assert "05.jpg" in message and "--skip-unreadable" in message and not (tmp_path / "m").exists()
-    result = succeed("objects", "train", data, "-o", tmp_path / "m", "--skip-unreadable")
+    result = succeed("objects", "train", data, "-o", tmp_path / "m", "--skip-unreadable", "--preset", "paper")
     assert "05.jpg" in result.stderr and "199 views" in result.stdout
 
 
@@ -156,6 +166,7 @@ def test_names_stay_text_on_the_terminal(demo, model):
         ("objects identify {model}", "one or more sets"),
         ("objects identify {clip} {clip}", "not a Foveal model"),
         ("objects identify {model} {clip} --crop left", "four numbers"),
+        ("objects train {demo}/train -o {model} --features gabor --backbone x", "Give one of them"),
         ("objects forget {model} cup", "no class 'cup'"),
         ("objects train {demo}/train -o {clip}", "would replace"),
         ("objects train {demo}/train/mug/turn1 -o {model}", "only loose images"),

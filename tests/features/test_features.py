@@ -6,9 +6,9 @@ from scipy import ndimage
 
 from foveal import FovealError
 from foveal.features import Appearance, Pixels
-from foveal.features.framing import framed
-from foveal.features.resize import resize
-from foveal.features.silhouettes import silhouettes
+from foveal.foreground.framing import central_square
+from foveal.foreground.silhouettes import silhouettes
+from foveal.numerics.resize import resize
 
 
 @given(st.integers(1, 40), st.integers(1, 40), st.floats(0, 1), st.floats(0, 1), st.sampled_from([(), (3,)]))
@@ -50,8 +50,8 @@ def test_bad_settings_are_refused(features):
 
 def test_camera_frames_lose_their_sides_and_long_crops_do_not(rng):
     image = rng.integers(0, 256, (18, 54), np.uint8)
-    assert np.array_equal(framed(image[:, :32], 18), image[:, 7:25])
-    assert np.array_equal(framed(image, 18), resize(image, 18, 18))
+    assert np.array_equal(central_square(image[:, :32], 18), image[:, 7:25])
+    assert np.array_equal(central_square(image, 18), resize(image, 18, 18))
 
 
 def test_a_silhouette_is_filled_and_loses_its_specks():

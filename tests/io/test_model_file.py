@@ -18,9 +18,11 @@ from safetensors.numpy import save_file
 
 from foveal.errors import FovealError
 from foveal.io import model_file, state
-from foveal.io.model_file import load_model, locked, read_header, save_model
+from foveal.io.model_file import locked, read_header, read_model, rebuilding, save_model
+from foveal.numerics.stages import stage
 
 
+@stage("test-model", "value_", "classes_")
 class Model:
     def __init__(self, size=3, part=None):
         self.size, self.part = size, part
@@ -29,28 +31,29 @@ class Model:
         return {"size": self.size, "part": self.part}
 
 
+@stage("test-basis")
 @dataclass(frozen=True)
 class Basis:
     rank: int
 
 
+@stage("test-pair")
 class Pair(NamedTuple):
     low: float
     high: float
 
 
-COMPONENTS = [Model, Basis, Pair]
-
-
 def save(path, value=None, **fitted):
     model = Model()
     vars(model).update(fitted, value_=value)
-    save_model(path, model, "objects", COMPONENTS)
+    save_model(path, model, "objects")
     return path
 
 
 def load(path):
-    return load_model(path, {"objects": COMPONENTS}.get)
+    header, tensors = read_model(path)
+    with rebuilding(path):
+        return state.unpack(header["state"], tensors)
 
 
 def rewrite(path, change):
@@ -114,26 +117,25 @@ def test_strided_shared_and_label_arrays(tmp_path):
 
 
 def test_the_header_and_what_is_left_out(tmp_path):
-    fitted = {"classes_": np.array([4, 9]), "part_": Model(size=np.inf), "_cache": print}
+    fitted = {"classes_": np.array([4, 9]), "part": Model(size=np.inf), "other_": print}
     header = read_header(save(tmp_path / "a", **fitted))
-    assert (header["format_version"], header["kind"], header["classes"]) == (1, "objects", [4, 9])
-    assert header["settings"] == {"size": 3, "part": {"class": "Model", "size": "inf", "part": None}}
+    assert (header["format_version"], header["kind"], header["classes"]) == (2, "objects", [4, 9])
+    assert header["settings"] == {"size": 3, "part": {"id": "test-model", "size": "inf", "part": None}}
     loaded = load(tmp_path / "a")
-    assert loaded.part is None and loaded.part_.size == np.inf and not hasattr(loaded, "_cache")
+    assert loaded.part.size == np.inf and not hasattr(loaded, "other_")
     assert save(tmp_path / "b", **fitted).read_bytes() == (tmp_path / "a").read_bytes()
 
 
-def test_a_pipeline(tmp_path):
-    from sklearn.pipeline import Pipeline
-
-    save_model(tmp_path / "m", Model(part=Pipeline([("a", Model(5))])), "objects", [Model, Pipeline])
-    assert load_model(tmp_path / "m", lambda _: [Model, Pipeline]).part["a"].size == 5
+def test_tensors_are_named_after_their_place(tmp_path):
+    path = save(tmp_path / "m", {"bases": [Pair(np.ones(2), np.zeros(1))]})
+    assert sorted(read_model(path)[1]) == ["value_.bases.0.high", "value_.bases.0.low"]
+    assert b"Pair" not in path.read_bytes()
 
 
 @pytest.mark.parametrize(
     ("value", "name"),
     [
-        ([print], r"value_\[0\]: print"),
+        ([print], r"value_\.0: print"),
         (ThreadPoolExecutor(1), "ThreadPoolExecutor"),
         (np.array([None]), "objects"),
     ],
@@ -159,7 +161,7 @@ def test_files_are_refused_by_cause(tmp_path):
         (whole + b"\n", "altered"),
         (whole.replace(b"bolt", b"nuts"), "altered"),
         (whole.replace(b"F64", b"I64"), "altered"),
-        (whole.replace(b'format_version\\":1', b'format_version\\":2'), "newer Foveal"),
+        (whole.replace(b'format_version\\":2', b'format_version\\":3'), "newer Foveal"),
         ((2**40).to_bytes(8, "little") + whole[8:], "over the limit"),
     ]
     for data, cause in cases:
@@ -174,11 +176,11 @@ def test_files_are_refused_by_cause(tmp_path):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        (lambda node: node.update({"class": "Later"}), "'Later', which this Foveal does not know"),
-        (lambda node: node["settings"].update(later=1), "other settings"),
-        (lambda node: node["fitted"].update(get_params=1), "altered"),
-        (lambda node: node["fitted"].update(a_={"type": "array", "name": "gone"}), "altered"),
-        (lambda node: node["fitted"].update(a_=json.loads("[" * 99 + "]" * 99)), "nested"),
+        (lambda node: node.update({"id": "later"}), "'later', which this Foveal does not know"),
+        (lambda node: node["values"].update(later=1), "other settings"),
+        (lambda node: node.update(version=2), "version 2, from a newer Foveal"),
+        (lambda node: node["values"].update(value_={"type": "array", "name": "gone"}), "altered"),
+        (lambda node: node["values"].update(value_=json.loads("[" * 99 + "]" * 99)), "nested"),
     ],
 )
 def test_only_known_parts_are_built(tmp_path, change, cause):
@@ -214,11 +216,12 @@ def test_size_limits(tmp_path, monkeypatch):
 SAVE_A_LARGE_MODEL = """
 import resource, signal, sys, typing, numpy
 from foveal.io.model_file import save_model
-Large = typing.NamedTuple("Large", [("values", object)])
+from foveal.numerics.stages import stage
+Large = stage("large")(typing.NamedTuple("Large", [("values", object)]))
 signal.signal(signal.SIGXFSZ, getattr(signal, sys.argv[2]))
 resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
 resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
-save_model(sys.argv[1], Large(numpy.zeros(100_000)), "objects", [Large])
+save_model(sys.argv[1], Large(numpy.zeros(100_000)), "objects")
 """
 
 

@@ -11,7 +11,7 @@ from turntables import TAUGHT, clip, scene, trained, training
 import foveal
 from foveal import FovealError, Recognizer
 from foveal.demo.solids import solids, turning
-from foveal.features.foreground import find_foreground
+from foveal.foreground.search import find_foreground
 from foveal.io.videos import write_video
 
 
@@ -33,8 +33,8 @@ def shaken(frames, rng):
 
 
 def test_an_object_on_another_classs_bench_is_named_only_with_isolation():
-    assert names(trained(), on_the_next_bench()) == TAUGHT
-    assert Recognizer(isolate=False).fit(*training()).score(on_the_next_bench(), TAUGHT) <= 0.25
+    assert names(trained(), on_the_next_bench()) == names(trained("gabor"), on_the_next_bench()) == TAUGHT
+    assert Recognizer("gabor", isolate=False).fit(*training()).score(on_the_next_bench(), TAUGHT) <= 0.25
 
 
 def test_a_bench_does_not_vouch_for_a_stranger():

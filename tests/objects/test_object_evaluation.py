@@ -64,8 +64,8 @@ def test_baselines_on_known_values():
 def test_one_view_is_judged_as_identify_would_judge_it():
     sets = [clip(name, 9, 5) for name in TAUGHT]
     singles = [frames[i] for frames in sets for i in (2, 8, 13)]
-    expected = trained().score(singles, np.repeat(TAUGHT, 3))
-    result = trained().evaluate(sets, TAUGHT)
+    expected = trained("gabor").score(singles, np.repeat(TAUGHT, 3))
+    result = trained("gabor").evaluate(sets, TAUGHT)
     assert result.by_views[1] == expected < result.by_views[10] == 1
 
 

@@ -3,9 +3,7 @@ import pytest
 from turntables import clip, flat, subspace_sets
 
 from foveal import Recognizer
-from foveal.embedding.looks import Looks
 from foveal.numerics.calibration import calibration_error
-from foveal.objects.specimens import Specimen
 
 
 def unknown_share(recognizer, sets):
@@ -78,18 +76,23 @@ def test_a_class_with_few_views_is_not_judged_by_the_others():
     )
 
 
+def samples_of(lengths):
+    sets = [np.random.default_rng(n).normal(size=(n, 8)) for n in lengths]
+    return Recognizer("precomputed").fit(sets, [0] * len(sets)).gallery_.samples[0]
+
+
 @pytest.mark.parametrize("fold", range(4))
 def test_held_out_runs_have_no_neighbours_in_training(fold):
-    train, held = Specimen.of([Looks(np.ones((100, 2)))], 400).fold(fold)
+    train, held = samples_of([100]).fold(fold)
     apart = np.abs(np.flatnonzero(train)[:, None] - np.flatnonzero(held))
     assert (held.sum(), np.minimum(apart, 100 - apart).min()) == (25, 7)
 
 
 def test_held_out_sets_stay_whole():
-    specimen = Specimen.of([Looks(np.ones((n, 2))) for n in (3, 9, 1, 4, 6)], 400)
-    held = np.array([specimen.fold(fold)[1] for fold in range(4)])
+    samples = samples_of([3, 9, 1, 4, 6])
+    held = np.array([samples.fold(fold)[1] for fold in range(4)])
     assert (held.sum(axis=0) == 1).all()
-    assert all(len(set(held.argmax(axis=0)[specimen.sets == number])) == 1 for number in range(5))
+    assert all(len(set(held.argmax(axis=0)[samples.sets == number])) == 1 for number in range(5))
 
 
 @pytest.mark.parametrize(("n_classes", "n_views"), [(1, 2), (2, 16)])

@@ -1,14 +1,32 @@
-from foveal.reproduce import recognition
+import pytest
+
+import foveal
+from foveal.features import Appearance, Network
+from foveal.reproduce import protocols, real, recognition
 
 
-def test_the_default_keeps_its_accuracy_on_the_first_draw(data):
-    accuracy, unknown = (
-        {row[0]: [float(cell.split()[0]) for cell in row[2:] if "±" in cell] for row in table.rows}
-        for table in recognition.tables(data, draws=1)
-    )
-    floors = {"eth80-short": 96.5, "eth80-full": 97.5, "eth80-clutter": 90, "coil-open": 98}
-    for protocol, floor in floors.items():
-        foveal, *baselines = accuracy[protocol]
-        assert foveal >= max(floor, *baselines), protocol
-    assert 1 < unknown["eth80-short"][0] < 10
-    assert unknown["coil-open"][2] > 0.95
+@pytest.mark.parametrize("features", [Network(), Appearance()], ids=["network", "gabor"])
+def test_the_first_draw_of_eth80_and_coil_keeps_its_accuracy(data, features):
+    eth = recognition.Objects(features, map(recognition.decoded, protocols.read_eth80(data)))
+    short = recognition.measure(protocols.eth80_short(0), eth)
+    assert short["accuracy"] >= max(0.965, short["mean pooling"], short["nearest neighbour"])
+    assert 0.01 < short["lost"] < 0.1
+    assert recognition.measure(protocols.eth80_full(0), eth)["accuracy"] >= 0.975
+    coil = recognition.Objects(features, map(recognition.decoded, protocols.read_coil20(data)))
+    found = recognition.measure(protocols.coil_open(0), coil)
+    assert found["accuracy"] >= 0.98 and found["auroc"] > 0.95
+
+
+@pytest.mark.parametrize("features", [Network(), Appearance()], ids=["network", "gabor"])
+def test_a_cluttered_scene_is_not_learned(data, features):
+    splits = [split._replace(queries=split.queries[::5]) for split in protocols.eth80_short(0)]
+    objects = recognition.Objects(features, recognition.cluttered(data))
+    assert recognition.measure(splits, objects)["accuracy"] >= 0.9
+
+
+def test_coins_are_named_at_any_angle_far_better_than_by_the_peer(data):
+    training = foveal.read_objects(data / "coins" / "train")
+    recognizer = foveal.Recognizer().fit(*training)
+    one, three = real.accuracies(recognizer.predict, data / "coins")
+    assert recognizer.describe()["orientation"] == "any angle"
+    assert three >= one >= 0.95 > real.accuracies(real.logistic_peer(*training), data / "coins")[0] > 0.65

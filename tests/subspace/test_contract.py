@@ -11,7 +11,8 @@ from sklearn.pipeline import Pipeline, make_pipeline
 
 from foveal import subspace
 from foveal.errors import FovealError
-from foveal.io.model_file import load_model, save_model
+from foveal.io.model_file import read_model, save_model
+from foveal.io.state import unpack
 from foveal.subspace import LocalSubspaceClassifier, SubspaceClassifier, Whitening
 
 CLASSIFIERS = {name: getattr(subspace, name)() for name in subspace.__all__ if "Mutual" in name} | {
@@ -80,14 +81,16 @@ def test_use_before_fit(model, queries):
     assert isinstance(caught.value, FovealError)
 
 
+def reloaded(model, path):
+    save_model(path, model, "sets")
+    header, arrays = read_model(path)
+    return unpack(header["state"], arrays)
+
+
 def test_a_saved_or_pickled_model_gives_the_same_scores(model, train, queries, tmp_path):
     pipeline = make_pipeline(Whitening(), model).fit(*train)
-    expected, components = pipeline.decision_function(queries[0]), (Pipeline, *subspace.COMPONENTS)
-    save_model(tmp_path / "m.foveal", pipeline, "sets", components)
-    for copy in (
-        load_model(tmp_path / "m.foveal", lambda kind: components),
-        pickle.loads(pickle.dumps(pipeline)),
-    ):
+    expected = pipeline.decision_function(queries[0])
+    for copy in (reloaded(pipeline, tmp_path / "m.foveal"), pickle.loads(pickle.dumps(pipeline))):
         np.testing.assert_allclose(copy.decision_function(queries[0]), expected, rtol=0, atol=1e-6)
 
 
@@ -180,8 +183,7 @@ def test_the_subspace_method_keeps_the_contract_for_single_vectors(train, querie
     search = GridSearchCV(make_pipeline(Whitening(), SubspaceClassifier()), grid, cv=2, error_score="raise")
     assert search.fit(rows, labels).score(asked, truth) > 0.95
     model = SubspaceClassifier().fit(rows, labels)
-    save_model(tmp_path / "m.foveal", model, "vectors", subspace.COMPONENTS)
-    loaded = load_model(tmp_path / "m.foveal", lambda kind: subspace.COMPONENTS)
+    loaded = reloaded(model, tmp_path / "m.foveal")
     assert (loaded.decision_function(asked) == model.similarity(asked)).all()
     with pytest.raises(FovealError, match="use MutualSubspaceClassifier"):
         model.predict(queries[0])

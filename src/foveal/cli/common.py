@@ -19,12 +19,21 @@ class Preset(StrEnum):
     paper = "paper"
 
 
+class Features(StrEnum):
+    network = "network"
+    gabor = "gabor"
+
+
 ModelArgument = Annotated[Path, typer.Argument(metavar="MODEL", help="A trained model file.")]
 OutputOption = Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The file to save.")]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 PresetOption = Annotated[Preset, typer.Option(help="The best settings measured, or the paper's.")]
 ReportOption = Annotated[Path | None, typer.Option(metavar="FILE.html", help="Write a report page.")]
 SkipOption = Annotated[bool, typer.Option("--skip-unreadable", help="Leave out files that cannot be read.")]
+FeaturesOption = Annotated[
+    Features | None,
+    typer.Option(help="A small pretrained network (the default, downloaded once), or Gabor filters: faster."),
+]
 BackboneOption = Annotated[
     str | None,
     typer.Option(metavar="NAME", help="Use a pretrained model or folder, such as facebook/dinov2-small."),

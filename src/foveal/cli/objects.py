@@ -9,6 +9,8 @@ import typer
 from foveal.cli.common import (
     BackboneOption,
     Failures,
+    Features,
+    FeaturesOption,
     JsonOption,
     ModelArgument,
     OutputOption,
@@ -62,6 +64,7 @@ def train(
     data: Data,
     output: OutputOption,
     preset: PresetOption = Preset.default,
+    features: FeaturesOption = None,
     backbone: BackboneOption = None,
     masks: Masks = None,
     crop: Crop = None,
@@ -72,17 +75,19 @@ def train(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Learn the classes in a folder."""
-    from foveal.embedding.workers import connected
     from foveal.io.files import check_output
     from foveal.io.model_file import locked
+    from foveal.numerics.workers import connected
 
     check_output(output, [data])
     sets, labels = _read(data, masks)
-    recognizer = _adjusted(_untrained(preset, backbone, isolate), crop, background, false_reject_rate)
+    recognizer = _adjusted(
+        _untrained(preset, features, backbone, isolate), crop, background, false_reject_rate
+    )
     with (
         connected(scheduler),
         skipping(skip_unreadable) as on_error,
-        progress("Reading sets", len(sets)) as step,
+        progress("Learning from sets", len(sets)) as step,
     ):
         recognizer.fit(sets, labels, on_error=on_error, progress=step)
     output.parent.mkdir(parents=True, exist_ok=True)
@@ -114,9 +119,9 @@ def identify(
     """Name the object in each set, or say that it is unknown."""
     if bool(sets) == (camera is not None):
         raise FovealError("Give one or more sets, or else --camera.")
-    from foveal.embedding.workers import connected
     from foveal.io.objects import find_views
     from foveal.loading import load
+    from foveal.numerics.workers import connected
 
     recognizer = _adjusted(load(model, "objects"), crop, background, false_reject_rate)
     failures = Failures()
@@ -192,6 +197,7 @@ def evaluate(
     ] = None,
     report: ReportOption = None,
     preset: PresetOption = Preset.default,
+    features: FeaturesOption = None,
     backbone: BackboneOption = None,
     masks: Masks = None,
     crop: Crop = None,
@@ -203,8 +209,8 @@ def evaluate(
     scheduler: SchedulerOption = None,
 ) -> None:
     """Measure how well the classes in a folder are told apart."""
-    from foveal.embedding.workers import connected
     from foveal.io.files import check_output
+    from foveal.numerics.workers import connected
 
     if report:
         check_output(report, [data])
@@ -212,7 +218,9 @@ def evaluate(
             raise FovealError(f"The report is a web page, so its name must end in .html; got {report}.")
     training = _read(data, masks)
     testing = _read(test, masks) if test else training
-    recognizer = _adjusted(_untrained(preset, backbone, isolate), crop, background, false_reject_rate)
+    recognizer = _adjusted(
+        _untrained(preset, features, backbone, isolate), crop, background, false_reject_rate
+    )
     total = len(testing[0]) + (len(training[0]) if test else 0)
     with connected(scheduler), skipping(skip_unreadable) as on_error, progress("Reading sets", total) as step:
         if test:
@@ -236,11 +244,16 @@ def _read(data: Path, masks: str | None) -> tuple[list["ViewSet"], list[str]]:
     return sets, labels
 
 
-def _untrained(preset: Preset, backbone: str | None, isolate: bool | None) -> "Recognizer":
+def _untrained(
+    preset: Preset, features: Features | None, backbone: str | None, isolate: bool | None
+) -> "Recognizer":
     from foveal.features import Backbone
     from foveal.objects.recognizer import Recognizer
 
-    settings: dict[str, Any] = {"features": Backbone(backbone)} if backbone else {}
+    if features and backbone:
+        raise FovealError("--features and --backbone both choose the features. Give one of them.")
+    chosen = Backbone(backbone) if backbone else features and features.value
+    settings: dict[str, Any] = {"features": chosen} if chosen else {}
     make = Recognizer.paper if preset is Preset.paper else Recognizer
     return make(isolate=isolate, **settings)
 

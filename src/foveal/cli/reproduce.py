@@ -22,11 +22,13 @@ WithBackbone = Annotated[bool, typer.Option("--backbone", help="Add rows for DIN
 def objects(
     data: Data, draws: Draws = None, backbone: WithBackbone = False, as_json: JsonOption = False
 ) -> None:
-    """Wu and Fukui's tables on ETH-80, and the default recognizer's."""
-    from foveal.reproduce import recognition, subspaces
+    """The recognizer on real pictures; then Wu and Fukui's tables on ETH-80, and the recognizer's."""
+    from foveal.reproduce import real, recognition, subspaces
 
-    _show(subspaces.tables(data, draws), as_json)
-    _show(recognition.tables(data, draws, backbone), as_json)
+    _show(real.tables(data), as_json)
+    if (data / "eth80").is_dir() or not real.found(data):
+        _show(subspaces.tables(data, draws), as_json)
+        _show(recognition.tables(data, draws, backbone), as_json)
 
 
 @app.command()

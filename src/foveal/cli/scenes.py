@@ -31,7 +31,7 @@ from foveal.cli.common import (
 from foveal.errors import FovealError
 
 if TYPE_CHECKING:
-    from foveal.embedding.media import Origin
+    from foveal.io.media import Origin
     from foveal.io.scenes import Scenes
     from foveal.scenes.audit import Finding
     from foveal.scenes.prior import ScenePrior
@@ -255,9 +255,9 @@ def _annotated(
     output: Path | None = None,
 ) -> Iterator[dict[str, Any]]:
     """Read the data and say what it holds. Yields the arguments that `fit`, `audit` and `evaluate` share."""
-    from foveal.embedding.workers import connected
     from foveal.io.annotations import read_scenes
     from foveal.io.files import check_output
+    from foveal.numerics.workers import connected
 
     if output:
         check_output(output, [data, annotations or data])  # It also refuses any image or annotation file.
@@ -298,8 +298,8 @@ def _group_names(scenes: "Scenes", rule: str) -> list[str | None]:
 @contextmanager
 def _scanned(scanner: Any, inputs: list[Path], scheduler: str | None) -> Iterator[Iterator[Any]]:
     """Yields the results of a prior or a gate. A bad input is named, and fails the command at its end."""
-    from foveal.embedding.workers import connected
     from foveal.io.files import find_media
+    from foveal.numerics.workers import connected
 
     failures = Failures()
     for given in inputs:

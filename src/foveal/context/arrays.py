@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from foveal.numerics.stages import stage
+
 GRID = 16
 N_CELLS = GRID * GRID
 
@@ -34,6 +36,7 @@ class Targets(NamedTuple):
         return self.bits[rows, :, cells >> 3] >> (7 - cells % 8).astype(np.uint8)[:, None] & 1
 
 
+@stage("prediction")
 class Prediction(NamedTuple):
     presence: np.ndarray  # (scenes, classes)
     places: np.ndarray  # (scenes, classes, 4)

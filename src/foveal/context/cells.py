@@ -10,6 +10,7 @@ from foveal.context.arrays import GRID, N_CELLS, Inputs, Targets
 from foveal.numerics.calibration import sigmoid
 from foveal.numerics.linalg import spectrum
 from foveal.numerics.sampling import evenly
+from foveal.numerics.stages import stage
 from foveal.numerics.threads import thread_map
 
 _CHANNELS = 20
@@ -52,6 +53,7 @@ def with_areas(levels: np.ndarray) -> np.ndarray:
     return np.concatenate([levels, (_AREAS @ levels.astype(np.float32) + 0.5).astype(np.uint8)], axis=1)
 
 
+@stage("cell-layers")
 class Layers(NamedTuple):
     """One hidden layer of rectified units. For several networks, each array has a leading axis."""
 
@@ -75,6 +77,7 @@ class Layers(NamedTuple):
         )
 
 
+@stage("cell-encoder")
 @dataclass(frozen=True)
 class Encoder:
     """Whitens the channels and the context, and lays out what a cell sees."""
@@ -152,6 +155,7 @@ def _train(
     return layers
 
 
+@stage("cell-networks")
 @dataclass(frozen=True)
 class CellNetworks:
     """One network for each fold, which has not seen that fold. All classes share its hidden units."""

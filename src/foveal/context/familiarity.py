@@ -8,12 +8,14 @@ import numpy as np
 
 from foveal.context.projection import squared_distances
 from foveal.numerics.sampling import evenly
+from foveal.numerics.stages import stage
 
 _LANDMARKS = 512
 _SAMPLE = 4096
 _USUAL = 0.99  # Of held-out training scenes, this share counts as familiar.
 
 
+@stage("familiarity")
 @dataclass(frozen=True)
 class Familiarity:
     """Two tests: the distance to the nearest training scene, and how odd the image's overall levels are."""

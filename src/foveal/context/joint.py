@@ -12,6 +12,7 @@ from foveal.context.ridge import KernelRidge
 from foveal.numerics.calibration import apply_linear, fit_linear, fit_logistic, logit, sigmoid
 from foveal.numerics.estimator import require_count
 from foveal.numerics.sampling import evenly
+from foveal.numerics.stages import stage
 from foveal.numerics.threads import thread_map
 
 _LEAST_FOR_SLOPES = 10
@@ -36,6 +37,17 @@ def _cell_scores(logits: np.ndarray, peaks: np.ndarray, fixed: np.ndarray) -> np
     return np.moveaxis(scores, 0, -1)
 
 
+@stage(
+    "joint-model",
+    "n_units_",
+    "n_steps_",
+    "ridge_",
+    "networks_",
+    "fixed_logits_",
+    "presence_weights_",
+    "place_weights_",
+    "cell_weights_",
+)
 class JointModel(BaseEstimator):
     """Kernel ridge regression on the context vector, and a small network on each cell, calibrated together.
 

@@ -10,8 +10,10 @@ import numpy as np
 from foveal.context.base import Locator, Presence, as_matrix
 from foveal.errors import FovealError
 from foveal.numerics.estimator import require_count
+from foveal.numerics.stages import stage
 
 
+@stage("mixture")
 @dataclass(frozen=True)
 class Mixture:
     """`Σ bᵢ G(v; μᵢ, Σᵢ)`."""
@@ -70,6 +72,7 @@ def best_threshold(scores: np.ndarray, present: np.ndarray) -> float:
     return float(min(cuts[right == right.max()], key=abs))
 
 
+@stage("mixture-presence", "n_features_in_", "classes_", "absent_", "present_", "threshold_")
 class MixturePresence(Presence):
     """One mixture for scenes with the object and one for scenes without (eq. 2-7).
 
@@ -104,6 +107,7 @@ def _monomials(rows: int, columns: int, width: float, height: float) -> np.ndarr
     return np.stack([x * x, x * y, y * x, y * y, x, y, np.ones_like(x)])
 
 
+@stage("mixture-locator", "n_features_in_", "context_", "centers_", "slopes_", "covariances_")
 class MixtureLocator(Locator):
     """`P(x|o, v) = Σ bᵢ G(x; xᵢ, Xᵢ) G(v; vᵢ, Vᵢ) / Σ bᵢ G(v; vᵢ, Vᵢ)`, `xᵢ = aᵢ + Aᵢᵀ(v − vᵢ)` (eq. 8).
 

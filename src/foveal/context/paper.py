@@ -8,11 +8,13 @@ from sklearn.base import BaseEstimator, clone
 from foveal.context.arrays import GRID, Inputs, Prediction, Targets, fixed_prediction
 from foveal.context.mixtures import MixtureLocator
 from foveal.context.support_vectors import SupportVectorLocator, SupportVectorPresence
+from foveal.numerics.stages import stage
 
 _SIDE = 128
 _POOLING = np.repeat(np.eye(GRID, dtype=np.float32), _SIDE // GRID, axis=0)
 
 
+@stage("class-estimators")
 class ClassEstimators(NamedTuple):
     """One class's estimators. Those that its scenes cannot train are None."""
 
@@ -21,6 +23,7 @@ class ClassEstimators(NamedTuple):
     mapper: Any
 
 
+@stage("paper-model", "fixed_", "estimators_")
 class PaperModel(BaseEstimator):
     """Suzuyama, Hotta and Takahashi's method. Its probabilities are not calibrated.
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from foveal.numerics.linalg import principal_axes
 from foveal.numerics.sampling import evenly
+from foveal.numerics.stages import stage
 
 _SAMPLE = 8192
 
@@ -20,6 +21,7 @@ def squared_distances(
     return np.maximum(distances, 0, out=distances)
 
 
+@stage("projection")
 @dataclass(frozen=True)
 class Projection:
     mean: np.ndarray  # (features,)

@@ -8,6 +8,7 @@ import numpy as np
 
 from foveal.context.arrays import fold_batches
 from foveal.context.projection import squared_distances
+from foveal.numerics.stages import stage
 
 _PENALTY = 0.1
 
@@ -17,6 +18,7 @@ def _kernel(distances: np.ndarray) -> np.ndarray:
     return np.exp(-np.sqrt(distances / 2))
 
 
+@stage("kernel-ridge")
 @dataclass(frozen=True)
 class KernelRidge:
     landmarks: np.ndarray  # (landmarks, dimensions)

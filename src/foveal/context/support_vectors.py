@@ -8,10 +8,12 @@ import numpy as np
 from foveal.context.base import Locator, Presence, as_matrix
 from foveal.errors import FovealError
 from foveal.numerics.estimator import require_between, require_count
+from foveal.numerics.stages import stage
 
 _BLOCK = 128  # Queries at a time, so that their kernel values stay in the cache.
 
 
+@stage("expansion")
 @dataclass(frozen=True)
 class Expansion:
     """`Σ αᵢ (x·zᵢ + 1)^d + b`, for one or more outputs that share the vectors `zᵢ`."""
@@ -45,6 +47,7 @@ class Expansion:
         return np.concatenate(sums) + self.intercepts
 
 
+@stage("svm-presence", "n_features_in_", "classes_", "expansion_")
 class SupportVectorPresence(Presence):
     """A polynomial SVM. The probability is the logistic function of the margin."""
 
@@ -61,6 +64,7 @@ class SupportVectorPresence(Presence):
         return self.expansion_(vectors)[:, 0]
 
 
+@stage("svr-locator", "n_features_in_", "mean_", "deviation_", "least_", "expansion_")
 class SupportVectorLocator(Locator):
     """Polynomial SVR on standardised targets.
 

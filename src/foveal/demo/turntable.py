@@ -16,13 +16,13 @@ STRANGER = "spinner"  # It has a clip to be asked about, and none to learn from.
 _N_SETS, _N_VIEWS = 2, 20
 
 
-def tour(out: Path, say: Callable[[str], None]) -> Path:
+def tour(out: Path, say: Callable[[str], None], features: str | None = None) -> Path:
     """Write the data and a model under `out`, name the unseen clips, and return a picture of the result."""
     folder, model = out / "objects", out / "objects.foveal"
     write_data(folder)
     sets, labels = read_objects(folder / "train")
     say(f"Objects: drew {len(sets)} sets of {_N_VIEWS} views in {folder / 'train'}, each on its own bench.")
-    recognizer = Recognizer().fit(sets, labels)
+    recognizer = Recognizer(features).fit(sets, labels)
     recognizer.save(model)
     tiles = []
     for clip in sorted((folder / "unseen").glob("*.mp4")):

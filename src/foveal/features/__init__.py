@@ -3,8 +3,7 @@
 from foveal.features.appearance import Appearance
 from foveal.features.backbone import Backbone
 from foveal.features.gist import Gist
+from foveal.features.network import Network
 from foveal.features.pixels import Pixels
 
-COMPONENTS = (Appearance, Backbone, Gist, Pixels)
-
-__all__ = ["Appearance", "Backbone", "Gist", "Pixels"]
+__all__ = ["Appearance", "Backbone", "Gist", "Network", "Pixels"]

@@ -9,8 +9,9 @@ from foveal.errors import FovealError
 from foveal.features.base import Features
 from foveal.features.color import planes
 from foveal.features.gabor import gabor_energy
-from foveal.features.resize import squares
 from foveal.numerics.estimator import require_between, require_count
+from foveal.numerics.resize import squares
+from foveal.numerics.stages import stage
 
 _CELLS = 16
 _FILTER_SIZES = (5, 9, 17)
@@ -52,8 +53,9 @@ def _halves(maps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return maps[..., :half], mirrored[:, :, _MIRRORED_ORIENTATIONS] if maps.ndim == 5 else mirrored
 
 
+@stage("gabor")
 class Appearance(Features):
-    """The recognizer's default: edges in any colour, the strength of colour edges, and mean colour.
+    """The features "gabor": edges in any colour, the strength of colour edges, and mean colour.
 
     Each map is folded about the vertical axis into the sum and the absolute difference of its halves.
     A view then describes its mirror image too, which is much like the object's unseen far side.

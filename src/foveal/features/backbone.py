@@ -11,8 +11,9 @@ import numpy as np
 
 from foveal.errors import FovealError, import_extra
 from foveal.features.base import Features
-from foveal.features.resize import squares
 from foveal.numerics.estimator import require_count
+from foveal.numerics.resize import squares
+from foveal.numerics.stages import stage
 
 _BATCH = 32
 _IMAGENET = {"image_mean": (0.485, 0.456, 0.406), "image_std": (0.229, 0.224, 0.225)}
@@ -60,6 +61,7 @@ def _load(name: str) -> _Network:
     return _Network(module.to(device), mean, deviation, digest)
 
 
+@stage("backbone")
 class Backbone(Features):
     """The embedding of a transformers vision model, on a GPU when there is one. Needs the `backbone` extra.
 

@@ -10,9 +10,10 @@ from foveal.errors import FovealError
 from foveal.features.base import Features
 from foveal.features.color import planes
 from foveal.features.gabor import gabor_energy
-from foveal.features.resize import squares
 from foveal.numerics.estimator import require_between, require_count
 from foveal.numerics.jit import kernel
+from foveal.numerics.resize import squares
+from foveal.numerics.stages import stage
 
 Grid = int | tuple[int, int]
 
@@ -80,6 +81,7 @@ def _moments(bands: np.ndarray, means: np.ndarray, variances: np.ndarray) -> Non
             cell += 1
 
 
+@stage("gist")
 class Gist(Features):
     """Describes an image by how much each Gabor filter responds in each cell, and by the cell's colour.
 

@@ -7,10 +7,12 @@ import numpy as np
 
 from foveal.features.base import Features
 from foveal.features.color import planes
-from foveal.features.resize import squares
 from foveal.numerics.estimator import require_count
+from foveal.numerics.resize import squares
+from foveal.numerics.stages import stage
 
 
+@stage("pixels")
 class Pixels(Features):
     """The image at `size` × `size`, row by row: grey in [0, 1], or with `color` three opponent planes."""
 

@@ -12,6 +12,7 @@ from foveal.errors import FovealError, import_extra
 from foveal.io.files import PathLike, UnreadableFile, is_video, unreadable
 from foveal.io.jpeg import decode_jpeg, read_jpeg_header
 from foveal.io.pixels import has_proportions, plain_array, plain_image, turn, turn_size
+from foveal.numerics.stages import stage
 
 MAX_PIXELS = 250_000_000
 
@@ -20,6 +21,7 @@ _PLUGINS = ("Png", "Jpeg", "Bmp", "Ppm", "Gif", "WebP", "Tiff", "Avif")
 _HEIF_BRANDS = (b"heic", b"heix", b"heim", b"heis", b"hevc", b"hevx", b"mif1", b"msf1")
 
 
+@stage("picture")
 class Picture(NamedTuple):
     """Upright uint8 pixels, (H, W, 3) RGB or (H, W) grey, and the (width, height) of the full image."""
 

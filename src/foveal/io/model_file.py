@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -15,9 +15,9 @@ from safetensors.numpy import save
 import foveal
 from foveal.errors import FovealError
 from foveal.io.files import PathLike, UnreadableFile, atomic_write, unreadable
-from foveal.io.state import describe, pack, unpack
+from foveal.io.state import describe, pack
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_MODEL_BYTES = 4 * 2**30
 MAX_HEADER_BYTES = 32 * 2**20
 
@@ -28,15 +28,15 @@ _ALTERED = "it was altered or damaged after it was saved ({}). Restore it from a
 _TRUNCATED = "it is truncated. Copy or download it again."
 
 
-def save_model(path: PathLike, model: object, kind: str, components: Iterable[type]) -> None:
-    """Save a model that is made of `components` alone. The old file stays whole until the new one is."""
-    state, arrays = pack(model, components)
+def save_model(path: PathLike, model: object, kind: str) -> None:
+    """Save a model that is made of stages alone. The old file stays whole until the new one is."""
+    state, arrays = pack(model)
     settings = describe(model)
     header = {
         "format_version": FORMAT_VERSION,
         "kind": kind,
         "foveal_version": foveal.__version__,
-        "settings": {name: value for name, value in settings.items() if name != "class"},
+        "settings": {name: value for name, value in settings.items() if name != "id"},
         "classes": [describe(label) for label in getattr(model, "classes_", ())],
         "state": state,
     }
@@ -50,21 +50,20 @@ def save_model(path: PathLike, model: object, kind: str, components: Iterable[ty
     raise FovealError(f"Cannot save {path}: {_too_large()} Train on fewer classes or smaller features.")
 
 
-def load_model(path: PathLike, components_of: Callable[[str], Iterable[type]]) -> Any:
-    """Load a model. `components_of(kind)` lists the classes that a model of that kind may be made of."""
-    header, arrays = _read(path)
-    components = components_of(header["kind"])
+@contextmanager
+def rebuilding(path: PathLike) -> Iterator[None]:
+    """Blame the file for what goes wrong while its state becomes a model."""
     try:
-        return unpack(header["state"], arrays, components)
+        yield
     except FovealError as error:
         raise unreadable(path, error) from error
-    except (LookupError, TypeError, ValueError, AttributeError, OverflowError) as error:
+    except (LookupError, TypeError, ValueError, AttributeError, OverflowError, RecursionError) as error:
         raise UnreadableFile(path, _ALTERED.format("its parts do not fit together")) from error
 
 
 def read_header(path: PathLike) -> dict[str, Any]:
     """The format_version, kind, foveal_version, settings, classes and sha256 of a file that is intact."""
-    header, _ = _read(path)
+    header, _ = read_model(path)
     return {name: value for name, value in header.items() if name != "state"}
 
 
@@ -108,7 +107,8 @@ def _too_large() -> str:
     return f"it is over the limit of {MAX_MODEL_BYTES >> 30} GiB (header: {MAX_HEADER_BYTES >> 20} MiB)."
 
 
-def _read(path: PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+def read_model(path: PathLike) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The header and the tensors of a file that is intact."""
     try:
         _check_outline(path)
         with safe_open(os.fspath(path), "numpy") as file:
@@ -149,7 +149,7 @@ def _parse_header(metadata: Mapping[str, str]) -> dict[str, Any]:
     header = json.loads(metadata[_KEY])
     if header["format_version"] > FORMAT_VERSION:
         raise FovealError(
-            f"it is in format {header['format_version']}, from a newer Foveal; this one reads format "
+            f"it is in format {header['format_version']}, from a newer Foveal; this one reads up to format "
             f"{FORMAT_VERSION}. Upgrade Foveal."
         )
     fields = {"kind": str, "foveal_version": str, "settings": dict, "classes": list, "sha256": str}

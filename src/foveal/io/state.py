@@ -3,14 +3,14 @@
 JSON's own values and lists stand for themselves. Everything else is an object whose "type" says what it is.
 """
 
-import dataclasses
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
 
 from foveal.errors import FovealError
+from foveal.numerics.stages import BY_ID, BY_TYPE
 
 MAX_DEPTH = 64
 MAX_LABEL_BYTES = 2**28
@@ -21,15 +21,14 @@ _NUMBER_TYPES = frozenset(
 )
 
 
-def pack(model: object, components: Iterable[type]) -> tuple[Any, dict[str, np.ndarray]]:
+def pack(model: object) -> tuple[Any, dict[str, np.ndarray]]:
     """The model's state, and the arrays that it refers to by name."""
-    packer = _Packer(components)
-    return packer.pack(model, type(model).__name__, 0), packer.arrays
+    packer = _Packer()
+    return packer.pack(model, "model", 0), packer.arrays
 
 
-def unpack(state: Any, arrays: Mapping[str, np.ndarray], components: Iterable[type]) -> Any:
-    """Rebuild a model. Only the constructors of `components` are called."""
-    classes = {component.__name__: component for component in components}
+def unpack(state: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    """Rebuild a model. Only the constructors of registered stages are called."""
     label_bytes = 0
 
     def build(node: Any, depth: int = 0) -> Any:
@@ -58,39 +57,34 @@ def unpack(state: Any, arrays: Mapping[str, np.ndarray], components: Iterable[ty
                 return tuple(build(item, depth + 1) for item in node["items"])
             case "dict":
                 return {build(key, depth + 1): build(item, depth + 1) for key, item in node["items"]}
-            case "component" if node["class"] in classes:
-                settings = {name: build(item, depth + 1) for name, item in node["settings"].items()}
-                fitted = {name: build(item, depth + 1) for name, item in node["fitted"].items()}
-                return _construct(classes[node["class"]], settings, fitted)
-        unknown = node.get("class", node["type"])
+            case "stage" if node["id"] in BY_ID:
+                values = {name: build(item, depth + 1) for name, item in node["values"].items()}
+                return _construct(node["id"], node["version"], values)
+        unknown = node.get("id", node["type"])
         raise FovealError(f"it holds a {unknown!r:.80}, which this Foveal does not know. Upgrade Foveal.")
 
     return build(state)
 
 
 def describe(value: Any) -> Any:
-    """Settings as plain JSON, for people to read. A setting that fitting resolved shows what it became."""
+    """Settings as plain JSON, for people to read. A stage that is not an estimator shows only its id."""
     if isinstance(value, np.generic):
         value = value.item()
     if isinstance(value, float) and not math.isfinite(value):
         return str(value)
     if isinstance(value, np.ndarray):
         return describe(value.tolist()) if value.size <= 64 else f"array of shape {value.shape}"
-    if _is_record(value) or hasattr(value, "get_params"):
-        fitted = _fitted(value)
-        settings = {
-            name: fitted[f"{name}_"] if _resolves(fitted.get(f"{name}_"), setting) else setting
-            for name, setting in _settings(value).items()
-        }
-        return {"class": type(value).__name__} | describe(settings)
+    if stage := BY_TYPE.get(type(value)):
+        names = stage.settings(value) if hasattr(value, "get_params") else {}
+        state = stage.to_state(value) if names else {}
+        return {"id": stage.id} | {name: describe(state[name]) for name in names}
     if isinstance(value, dict):
         return {str(key): describe(item) for key, item in value.items()}
     return [describe(item) for item in value] if isinstance(value, list | tuple) else value
 
 
 class _Packer:
-    def __init__(self, components: Iterable[type]) -> None:
-        self.components = set(components)
+    def __init__(self) -> None:
         self.arrays: dict[str, np.ndarray] = {}
         # Holding each array keeps its id from being reused.
         self.stored: dict[int, tuple[str, np.ndarray]] = {}
@@ -109,21 +103,17 @@ class _Packer:
         if kind in (np.ndarray, np.memmap):
             return self.pack_array(value, where)
         if kind in (list, tuple):
-            items = [self.pack(item, f"{where}[{i}]", depth + 1) for i, item in enumerate(value)]
+            items = [self.pack(item, f"{where}.{i}", depth + 1) for i, item in enumerate(value)]
             return items if kind is list else {"type": "tuple", "items": items}
         if kind is dict and all(isinstance(key, str | int | np.integer) for key in value):
             pairs = [
-                [self.pack(part, f"{where}[{pair[0]!r}]", depth + 1) for part in pair]
-                for pair in value.items()
+                [self.pack(part, f"{where}.{pair[0]}", depth + 1) for part in pair] for pair in value.items()
             ]
             return {"type": "dict", "items": pairs}
-        if kind in self.components:
-            node: dict[str, Any] = {"type": "component", "class": kind.__name__}
-            for part, values in (("settings", _settings(value)), ("fitted", _fitted(value))):
-                node[part] = {
-                    name: self.pack(item, f"{where}.{name}", depth + 1) for name, item in values.items()
-                }
-            return node
+        if stage := BY_TYPE.get(kind):
+            state = stage.to_state(value)
+            values = {name: self.pack(item, f"{where}.{name}", depth + 1) for name, item in state.items()}
+            return {"type": "stage", "id": stage.id, "version": stage.version, "values": values}
         raise _foreign(where, getattr(value, "__qualname__", kind.__qualname__))
 
     def pack_array(self, array: np.ndarray, where: str) -> dict[str, Any]:
@@ -135,7 +125,11 @@ class _Packer:
             return {"type": "labels", "dtype": dtype, "shape": list(array.shape), "items": items}
         if array.dtype.name not in _NUMBER_TYPES:
             raise _foreign(where, f"{array.dtype} array")
-        name, _ = self.stored.setdefault(id(array), (str(len(self.stored)), array))
+        place = where.removeprefix("model.")
+        unused = (
+            f"{place}.{len(self.arrays)}" if place in self.arrays else place
+        )  # The keys 1 and "1" read alike.
+        name, _ = self.stored.setdefault(id(array), (unused, array))
         if name not in self.arrays:
             # safetensors copies raw memory, so any other layout would be saved scrambled.
             self.arrays[name] = np.asarray(array, array.dtype.newbyteorder("<"), order="C")
@@ -149,52 +143,13 @@ def _foreign(where: str, what: str) -> FovealError:
     )
 
 
-def _is_record(value: object) -> bool:
-    return dataclasses.is_dataclass(value) or (isinstance(value, tuple) and hasattr(value, "_fields"))
-
-
-def _settings(component: Any) -> dict[str, Any]:
-    if dataclasses.is_dataclass(component):
-        return {
-            field.name: getattr(component, field.name)
-            for field in dataclasses.fields(component)
-            if field.init
-        }
-    if isinstance(component, tuple):
-        return component._asdict()  # type: ignore[attr-defined]
-    if type(component).__name__ == "Pipeline":
-        return {"steps": component.steps}  # its other parameters come and go with scikit-learn's versions
-    return component.get_params(deep=False)
-
-
-def _fitted(component: object) -> dict[str, Any]:
-    return {
-        name: value for name, value in getattr(component, "__dict__", {}).items() if _is_fitted_name(name)
-    }
-
-
-def _is_fitted_name(name: str) -> bool:
-    return name.endswith("_") and not name.startswith("_")
-
-
-def _resolves(fitted: object, setting: object) -> bool:
-    """Whether `gamma_`, say, is what the setting `gamma` was left to become."""
-    open_ended = setting is None or isinstance(setting, str)
-    return open_ended and (hasattr(fitted, "get_params") or isinstance(fitted, int | float | str | np.number))
-
-
-def _construct(component: type, settings: dict[str, Any], fitted: dict[str, Any]) -> object:
+def _construct(stage_id: str, version: int, values: dict[str, Any]) -> object:
     try:
-        instance = component(**settings)
+        return BY_ID[stage_id].from_state(values, version)
     except TypeError as error:
         raise FovealError(
-            f"its {component.__name__} has other settings than this Foveal's ({error}). Upgrade Foveal."
+            f"its {stage_id!r} has other settings than this Foveal's ({error}). Upgrade Foveal."
         ) from error
-    for name, value in fitted.items():
-        if not _is_fitted_name(name):
-            raise ValueError(f"{name!r} is not a fitted attribute")
-        vars(instance)[name] = value
-    return instance
 
 
 def _padded_bytes(items: list[Any], dtype: str) -> int:

@@ -25,14 +25,16 @@ def numerical_rank(energies: np.ndarray) -> np.ndarray:
     return (energies > np.maximum(RANK_TOLERANCE * energies[..., :1], 0)).sum(axis=-1)
 
 
-def principal_axes(vectors: np.ndarray, n: int | None = None) -> tuple[np.ndarray, np.ndarray]:
+def principal_axes(
+    vectors: np.ndarray, n: int | None = None, rounds: int = 3
+) -> tuple[np.ndarray, np.ndarray]:
     """Uncentred PCA: at most `n` axes as rows, in the type of `vectors`, and the sum of squares along each.
 
     There are never more axes than the numerical rank. A few axes of a large matrix
-    are found by seeded subspace iteration, in time linear in both of its sides.
+    are found by `rounds` of seeded subspace iteration, in time linear in both of its sides.
     """
     if n is not None and min(vectors.shape) > max(_EXACT_SIZE, 3 * n):
-        span = _leading_span(vectors, n + n // 8 + 10)
+        span = _leading_span(vectors, n + n // 8 + 10, rounds)
         axes, energies = principal_axes(vectors @ span.T)
         return axes[:n] @ span, energies[:n]
     precise = vectors.astype(np.float64, copy=False)
@@ -45,7 +47,7 @@ def principal_axes(vectors: np.ndarray, n: int | None = None) -> tuple[np.ndarra
     return np.ascontiguousarray(axes, vectors.dtype), energies
 
 
-def _leading_span(vectors: np.ndarray, n: int, rounds: int = 3) -> np.ndarray:
+def _leading_span(vectors: np.ndarray, n: int, rounds: int) -> np.ndarray:
     span = np.random.default_rng(0).standard_normal((n, len(vectors)), np.float32) @ vectors
     for _ in range(rounds):
         span = principal_axes(span)[0] @ vectors.T @ vectors

@@ -2,21 +2,20 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from foveal.embedding.looks import Looks, Need
-from foveal.embedding.views import Embedder
 from foveal.errors import FovealError
-from foveal.features.framing import framed
+from foveal.foreground.framing import central_square
 from foveal.numerics.metrics import equal_error_rate
 from foveal.numerics.sampling import evenly
 from foveal.numerics.threads import thread_map
 from foveal.objects.baselines import BASELINES
-from foveal.objects.catalogue import Catalogue
+from foveal.objects.embedder import Embedder, Memo
+from foveal.objects.gallery import Gallery
 from foveal.objects.match import Label
 from foveal.objects.rounds import Case, Round
 
@@ -86,20 +85,21 @@ class Evaluation:
 
 @dataclass(frozen=True)
 class Examiner:
-    """Asks a catalogue as `identify` would. With precomputed features there is no `embedder`."""
+    """Asks a gallery as `identify` would. With precomputed features there is no `embedder`."""
 
     false_reject_rate: float
     embedder: Embedder | None
     channel_order: str
+    cross_validated: bool
 
-    def evaluate(self, rounds: Iterable[Round], cases: list[Case], cross_validated: bool) -> Evaluation:
+    def evaluate(self, rounds: Iterable[Round]) -> Evaluation:
         asked: list[tuple[Case, Outcome]] = []
         genuine, impostor, hits, classes = [], [], defaultdict(list), []
-        for catalogue, queries in rounds:
-            classes = catalogue.classes.tolist()
-            posed = list(thread_map(partial(self._pose, catalogue), queries))
-            verdicts = catalogue.judge([whole for whole, _ in posed], self.false_reject_rate)
-            for case, scores, _, known, confidence in zip(queries, *verdicts, strict=True):
+        for gallery, queries in rounds:
+            classes = gallery.classes.tolist()
+            posed = list(thread_map(partial(self._pose, gallery), queries))
+            verdicts = gallery.judge([whole for whole, _ in posed], self.false_reject_rate)
+            for case, scores, known, confidence in zip(queries, *verdicts, strict=True):
                 predicted = classes[scores.argmax()]
                 asked.append(
                     (case, Outcome(case.source, case.label, predicted, float(confidence), bool(known)))
@@ -108,25 +108,27 @@ class Examiner:
                     genuine.append(scores[classes.index(case.label)])
                     impostor.append(np.delete(scores, classes.index(case.label)))
             taught = [
-                (case, runs) for case, (_, runs) in zip(queries, posed, strict=True) if case.label in classes
+                (case.label, *pose)
+                for case, pose in zip(queries, posed, strict=True)
+                if case.label in classes
             ]
-            for test, right in _side_tests(catalogue, taught):
+            for test, right in _side_tests(gallery, taught):
                 hits[test].append(right)
         if not genuine:
             raise FovealError(
                 "There is nothing to test on: no class has views to hold out."
-                if cross_validated
+                if self.cross_validated
                 else f"There is nothing to test on: no set has a taught label, such as {classes[0]!r}."
             )
         outcomes = [outcome for _, outcome in asked]
         strangers = [outcome.known for outcome in outcomes if outcome.truth not in classes]
         wrong = [pair for pair in asked if pair[1].truth in classes and pair[1].predicted != pair[1].truth]
         confusions = Counter((outcome.truth, outcome.predicted) for _, outcome in wrong)
-        n_sets, examples = Counter(case.label for case in cases), {case.label: case for case in cases[::-1]}
+        examples = {case.label: case for case, _ in asked[::-1]}
         return Evaluation(
-            method="cross-validation" if cross_validated else "test sets",
+            method="cross-validation" if self.cross_validated else "test sets",
             classes=classes,
-            single_set_classes=[label for label in classes if cross_validated and n_sets[label] == 1],
+            single_set_classes=sorted({case.label for case, _ in asked if case.is_run}),
             accuracy=1 - len(wrong) / len(genuine),
             equal_error_rate=equal_error_rate(np.array(genuine), np.ravel(impostor)) if classes[1:] else None,
             lost=float(np.mean([not outcome.known for outcome in outcomes if outcome.truth in classes])),
@@ -141,27 +143,38 @@ class Examiner:
             ],
         )
 
-    def _pose(self, catalogue: Catalogue, case: Case) -> tuple[Looks, list[Looks]]:
+    def _pose(self, gallery: Gallery, case: Case) -> tuple[np.ndarray, list[np.ndarray]]:
         """The case as a query, and runs of its views, which show less of the background than it does."""
-        if self.embedder is None or catalogue.need is Need.WHOLE or not (views := self._views(case)):
-            return case.looks, [case.looks.take(run) for run in _runs(len(case.looks.best))]
-        describe = partial(replace(self.embedder, benches=catalogue.benches).describe, need=catalogue.need)
-        settled = case.rows is None and case.looks.isolated is not None and not case.looks.doubtful
-        runs = [describe([views[i] for i in run]) for run in _runs(len(views))]
-        return case.looks if settled else describe(views), runs
+        embedder = self.embedder and gallery.suited(self.embedder)
+        any_cut_out = any(one.cut_out for one in gallery.samples)
+        if not embedder or not any_cut_out or not (views := self._views(case)):
+            return case.vectors, [case.vectors[run] for run in _runs(len(case.vectors))]
+        wholes: list[Memo] = [{} for _ in views]
+
+        def describe(run: np.ndarray) -> np.ndarray:
+            memos = [wholes[i] for i in run]
+            vectors = embedder.describe([views[i] for i in run], memos=memos).vectors
+            for memo in memos:
+                memo.pop(True, None)  # Another run finds another outline.
+            return vectors
+
+        # Training did not know the other classes' benches, and found a run's outlines from its whole set.
+        whole = describe(np.arange(len(views))) if self.cross_validated else case.vectors
+        return whole, list(map(describe, _runs(len(views))))
 
     def _views(self, case: Case | None) -> list[np.ndarray]:
         """The case's pixels; of a long set, an even sample."""
         if case is None or self.embedder is None:
             return []
-        places, views = self.embedder.blocks(case.views, self.channel_order, [])[0](1)
-        return [
-            view for place, view in zip(places, views, strict=True) if case.rows is None or place in case.rows
-        ]
+        blocks = (read(1) for read in self.embedder.reader.blocks(case.views, self.channel_order, []))
+        found = (
+            [view for place, view in zip(*block, strict=True) if place in case.places] for block in blocks
+        )
+        return next(filter(None, found), [])
 
     def _pictures(self, case: Case | None) -> list[np.ndarray]:
         views = self._views(case)
-        return [np.array(framed(views[i], _PICTURE_SIZE)) for i in evenly(len(views), _N_PICTURES)]
+        return [np.array(central_square(views[i], _PICTURE_SIZE)) for i in evenly(len(views), _N_PICTURES)]
 
 
 def _runs(n_views: int) -> list[np.ndarray]:
@@ -173,18 +186,14 @@ def _runs(n_views: int) -> list[np.ndarray]:
 
 
 def _side_tests(
-    catalogue: Catalogue, taught: list[tuple[Case, list[Looks]]]
+    gallery: Gallery, taught: list[tuple[Label, np.ndarray, list[np.ndarray]]]
 ) -> Iterator[tuple[str | int, bool]]:
     """Whether each baseline, and each run by its number of views, names the class."""
-    runs = [(run, case.label) for case, own in taught for run in own if run.best.any()]
-    best = catalogue.scores([run for run, _ in runs]).argmax(axis=1) if runs else []
-    for (run, label), index in zip(runs, best, strict=True):
-        yield len(run.best), catalogue.classes[index] == label
-    cases = [case for case, _ in taught if case.looks.shows("whole")]
-    cut = catalogue.need is Need.BEST and all(case.looks.shows("isolated") for case in cases)
-    framing = "isolated" if cut else "whole"
-    gallery = [list(specimen.strands([framing])) for specimen in catalogue.specimens]
+    runs = [(run, label) for label, _, own in taught for run in own if run.any()]
+    for (run, label), scores in zip(runs, gallery.scores([run for run, _ in runs]), strict=True):
+        yield len(run), gallery.classes[scores.argmax()] == label
+    shown = [(vectors, label) for label, vectors, _ in taught if vectors.any()]
+    views = [samples.by_set(copies=False) for samples in gallery.samples]
     for name, baseline in BASELINES.items():
-        best = baseline(gallery, [getattr(case.looks, framing) for case in cases])
-        for case, index in zip(cases, best, strict=True):
-            yield name, catalogue.classes[index] == case.label
+        for (_, label), index in zip(shown, baseline(views, [vectors for vectors, _ in shown]), strict=True):
+            yield name, gallery.classes[index] == label

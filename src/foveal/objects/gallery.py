@@ -1,217 +1,165 @@
-"""One trained classifier with its calibration."""
+"""All that a recognizer has learned, and its verdicts on sets of vectors."""
 
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from itertools import chain, islice
+from functools import cached_property, partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
-from foveal.errors import FovealError
-from foveal.numerics.linalg import unit_rows
-from foveal.numerics.sampling import evenly
+from foveal.foreground.benches import Benches
+from foveal.numerics.stages import stage
 from foveal.numerics.threads import thread_map
-from foveal.objects.defaults import default_classifier
-from foveal.objects.rejection import Calibration, Trials
-from foveal.objects.specimens import N_FOLDS, Specimen
+from foveal.objects.calibration import Calibration, Trials
+from foveal.objects.classifiers import Classifier, ClassSubspaces, prepared
+from foveal.objects.embedder import Embedder
+from foveal.objects.match import Match
+from foveal.objects.samples import N_FOLDS, Samples
+from foveal.objects.trials import better, joined, measure, try_out
 
-_FIT_VIEWS = 8
-_QUERY_LENGTHS = (1, 6, 1_000_000)
-_N_TRIALS = 480
-_BLOCK = 64  # Trials compare with this many classes at most, which keeps training linear.
-
-
-Run = tuple[int, int, int]  # A set, and where some of its views start and stop.
+_STALE_SHARE = 1 / 3  # of the vectors may be newer than the whitening
+_CUT_OUT_SHARE = 1 / 3
 
 
 class Verdicts(NamedTuple):
     scores: np.ndarray  # (queries, classes)
-    ratios: np.ndarray
     known: np.ndarray
     confidence: np.ndarray
 
 
+@stage("gallery")
 @dataclass(frozen=True)
 class Gallery:
-    """`framings` names the vectors of each specimen that it learns from. Classes are their positions."""
+    """There are `samples` for each of the sorted `classes`.
 
-    framings: tuple[str, ...]
-    classifier: Any
+    cuts_out: enough classes were freed of their backgrounds for queries to be freed too.
+    turns: the classifier learned from the turned copies too.
+    n_new: the vectors added since all was last fitted.
+    """
+
+    classes: np.ndarray
+    samples: list[Samples]
+    classifier: Classifier
     calibration: Calibration
+    cuts_out: bool = False
+    turns: bool = False
+    n_new: int = 0
 
     @classmethod
-    def fit_each(
-        cls, template: Any, plans: Sequence[tuple[Sequence[Specimen], tuple[str, ...]]]
-    ) -> list["Gallery"]:
-        """A gallery for each pair of specimens and framings. Their fits and folds share the threads."""
-        jobs = [_jobs(template, *plan) for plan in plans]
-        results = iter(list(thread_map(operator.call, chain(*jobs))))
-        galleries = []
-        for (specimens, framings), own in zip(plans, jobs, strict=True):
-            classifier, *folds = islice(results, len(own))
-            galleries.append(cls(framings, classifier, Calibration.of(_joined(folds), specimens)))
-        return galleries
+    def fit(cls, template: Any, classes: np.ndarray, samples: list[Samples]) -> "Gallery":
+        """Without a `template`, the classifier is the default one."""
+        n_views = sum(one.n_views for one in samples)
+        n_folds = N_FOLDS if n_views <= 3000 else 2 if n_views <= 10_000 else 1
+        n_folds = min(n_folds, max(one.n_parts for one in samples))
+        fold = partial(try_out, partial(prepared, template), n_folds=n_folds)
+        taught, turns, done = [one.take(turned=False) for one in samples], False, list[Trials | None]()
+        if any(one.turned.any() for one in samples):
+            jobs = [partial(fold, option, i) for option in (samples, taught) for i in range(min(n_folds, 2))]
+            both = list(thread_map(operator.call, jobs))
+            with_turns, without = both[: len(both) // 2], both[len(both) // 2 :]
+            turns = better(joined(with_turns), joined(without))
+            taught, done = (samples, with_turns) if turns else (taught, without)
+        rest: list[Callable[[], Any]] = [partial(fold, taught, i) for i in range(len(done), n_folds)]
+        rest.insert(0, lambda: prepared(template, taught).taught(taught))  # It shares the threads too.
+        classifier, *others = thread_map(operator.call, rest)
+        calibration = Calibration.of(joined([*done, *others]), samples)
+        return cls(classes, samples, classifier, calibration, _worth_cutting_out(samples), turns)
 
-    def updated(self, specimens: Sequence[Specimen], index: int) -> "Gallery":
-        """The gallery after class `index` was added or grew. The whitening stays as it is."""
-        steps, last = _parts(self.classifier)
-        specimen = specimens[index]
-        folds = [_try_out(last, [specimen], self.framings, fold, N_FOLDS, steps) for fold in range(N_FOLDS)]
-        level = self.calibration.level_of(_joined(folds), specimen.n_sets == 1)
-        levels = self.calibration.levels
-        others = levels if len(levels) < len(specimens) else np.delete(levels, index)
-        sets, codes = _training_sets(specimens, self.framings)
-        last = clone(last).fit(_through(steps, sets), codes)
-        return replace(
-            self,
-            classifier=Pipeline([*self.classifier.steps[:-1], (self.classifier.steps[-1][0], last)]),
-            calibration=self.calibration._replace(levels=np.insert(others, index, level)),
+    def updated(
+        self, template: Any, classes: np.ndarray, index: int, changed: Samples, n_added: int
+    ) -> "Gallery":
+        """The gallery after class `index` of `classes` was added, or grew by `n_added` vectors.
+
+        While little is new, no other class changes: its scores and its threshold stay as they are.
+        """
+        place = slice(index, index + (len(classes) == len(self.classes)))
+        samples, n_new = _with(self.samples, place, changed), self.n_new + n_added
+        stale = n_new > _STALE_SHARE * sum(one.n_vectors for one in samples) or not self.calibration.n_groups
+        classifier = self.classifier
+        if stale or not isinstance(classifier, ClassSubspaces) or self._may_be_turned(changed, place):
+            fresh = Gallery.fit(template, classes, samples)
+            return replace(fresh, cuts_out=fresh.cuts_out or self.cuts_out)
+        taught = changed.take(turned=self.turns)
+        trials = joined(
+            list(
+                thread_map(
+                    partial(try_out, lambda _: classifier, [taught], n_folds=changed.n_parts),
+                    range(changed.n_parts),
+                )
+            )
+        )
+        levels = _with(self.calibration.levels, place, self.calibration.level_of(trials, changed.n_sets == 1))
+        return Gallery(
+            classes,
+            samples,
+            replace(classifier, bases=_with(classifier.bases, place, classifier.basis(taught))),
+            self.calibration._replace(levels=np.array(levels)),
+            self.cuts_out,
+            self.turns,
+            n_new,
         )
 
-    def scores(self, sets: list[np.ndarray]) -> np.ndarray:
-        steps, last = _parts(self.classifier)
-        return last.decision_function(_through(steps, sets))
+    @property
+    def n_features(self) -> int:
+        return self.samples[0].vectors.length
 
-    def judge(self, sets: list[np.ndarray], false_reject_rate: float) -> Verdicts:
-        steps, last = _parts(self.classifier)
-        sets = _through(steps, sets)
-        scores, fits, spreads = _measure(last, sets, [(i, 0, len(views)) for i, views in enumerate(sets)])
-        best = scores.argmax(axis=1)
-        ratios = self.calibration.ratio(fits[np.arange(len(best)), best], best)
-        known = ratios >= self.calibration.thresholds(spreads, false_reject_rate)
-        return Verdicts(scores, ratios, known, self.calibration.confidence(ratios, scores))
+    def suited(self, embedder: Embedder) -> Embedder:
+        """The embedder for queries. It knows the benches, and cuts objects out only if training did."""
+        return replace(embedder, isolate=embedder.isolate and self.cuts_out, benches=self._benches)
 
+    @cached_property
+    def _benches(self) -> Benches | None:
+        seen = [one.benches for one in self.samples if one.benches is not None]
+        return Benches(np.concatenate(seen)) if seen else None
 
-def require_set_classifier(classifier: Any) -> None:
-    if classifier is None:
-        return
-    last = _parts(classifier)[1]
-    of_vectors = type(last).__module__.startswith("sklearn.") and not hasattr(last, "cv")
-    if isinstance(last, type) or of_vectors or not hasattr(last, "decision_function"):
-        raise FovealError(
-            f"classifier must be one of sets, such as MutualSubspaceClassifier(); got {last!r}."
-        )
+    def scores(self, queries: Sequence[np.ndarray]) -> np.ndarray:
+        """A query that shows nothing scores 0."""
+        scores, (asked, sets) = np.zeros((len(queries), len(self.classes))), self._shown(queries)
+        if asked:
+            scores[asked] = self.classifier.scores(sets)
+        return scores
 
+    def judge(self, queries: Sequence[np.ndarray], false_reject_rate: float) -> Verdicts:
+        n, (asked, sets) = len(queries), self._shown(queries)
+        verdicts = Verdicts(np.zeros((n, len(self.classes))), np.zeros(n, bool), np.zeros(n))
+        if asked:
+            runs = [(i, 0, len(views)) for i, views in enumerate(sets)]
+            scores, fits, spreads = measure(self.classifier, sets, runs)
+            best = scores.argmax(axis=1)
+            ratios = self.calibration.ratio(fits[np.arange(len(best)), best], best)
+            verdicts.scores[asked] = scores
+            verdicts.known[asked] = ratios >= self.calibration.thresholds(spreads, false_reject_rate)
+            verdicts.confidence[asked] = self.calibration.confidence(ratios, scores)
+        return verdicts
 
-def _jobs(template: Any, specimens: Sequence[Specimen], framings: Sequence[str]) -> list[Callable[[], Any]]:
-    """Fitting the classifier, which without a `template` is the default, and then each fold of trials."""
-    if template is None:
-        template = default_classifier(len(specimens), specimens[0].looks.best.shape[1])
-    n_views = sum(len(specimen.sets) for specimen in specimens)
-    n_folds = N_FOLDS if n_views <= 3000 else 2 if n_views <= 10_000 else 1
-    folds = [partial(_try_out, template, specimens, framings, fold, n_folds) for fold in range(n_folds)]
-    return [lambda: clone(template).fit(*_training_sets(specimens, framings)), *folds]
+    def matches(self, queries: Sequence[np.ndarray], false_reject_rate: float) -> list[Match]:
+        matches = []
+        for vectors, scores, known, confidence in zip(
+            queries, *self.judge(queries, false_reject_rate), strict=True
+        ):
+            order = np.argsort(-scores, kind="stable")
+            ranking = list(zip(self.classes[order].tolist(), scores[order].tolist(), strict=True))
+            n_views = int(vectors.any(axis=1).sum())
+            matches.append(Match(ranking[0][0] if known else None, float(confidence), ranking, n_views))
+        return matches
 
+    def _shown(self, queries: Sequence[np.ndarray]) -> tuple[list[int], list[np.ndarray]]:
+        """The queries that show something, and their transformed views."""
+        shown = {i: kept for i, vectors in enumerate(queries) if len(kept := vectors[vectors.any(axis=1)])}
+        return list(shown), self.classifier.transform(list(shown.values())) if shown else []
 
-def _parts(classifier: Any) -> tuple[list[Any], Any]:
-    """The transformers, and the classifier proper."""
-    *steps, last = (
-        [step for _, step in classifier.steps] if isinstance(classifier, Pipeline) else [classifier]
-    )
-    return [step for step in steps if step not in (None, "passthrough")], last
-
-
-def _through(steps: Sequence[Any], sets: list[np.ndarray]) -> list[np.ndarray]:
-    for step in steps:
-        sets = step.transform(sets)
-    return sets
-
-
-def _training_sets(
-    specimens: Sequence[Specimen], framings: Sequence[str], chosen: Sequence[np.ndarray] | None = None
-) -> tuple[list[np.ndarray], np.ndarray]:
-    strands = [list(one.strands(framings, chosen[i] if chosen else None)) for i, one in enumerate(specimens)]
-    codes = np.repeat(np.arange(len(strands)), [len(parts) for parts in strands])
-    return [strand for parts in strands for strand in parts], codes
-
-
-def _measure(
-    classifier: Any, sets: list[np.ndarray], runs: list[Run]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each run's scores, fits and spread. What several runs share is scored once."""
-    sampled = [
-        [(i, at, at + 1) for at in (start + evenly(stop - start, _FIT_VIEWS)).tolist()]
-        for i, start, stop in runs
-    ]
-    singles = [run for views in sampled for run in views]
-    places = {run: place for place, run in enumerate(dict.fromkeys(runs + singles))}
-    scores = classifier.decision_function([sets[i][start:stop] for i, start, stop in places])
-    rows, counts = np.array([places[run] for run in singles]), np.array([len(views) for views in sampled])
-    fits = np.add.reduceat(scores[rows], counts.cumsum() - counts) / counts[:, None]
-    centres = np.array(
-        [
-            unit_rows(sets[run[0]][[at for _, at, _ in views]]).sum(axis=0)
-            for run, views in zip(runs, sampled, strict=True)
-        ]
-    )
-    spreads = np.maximum(1 - np.vecdot(centres, centres) / counts**2, 0)
-    return scores[[places[run] for run in runs]], fits, spreads
+    def _may_be_turned(self, changed: Samples, place: slice) -> bool:
+        """Whether a new class may be a known one at another angle, which turned copies would hide."""
+        if not self.turns or place.stop > place.start:
+            return False
+        return bool(self.judge(changed.by_set(copies=False), 0.5).known.any())
 
 
-def _try_out(
-    template: Any,
-    specimens: Sequence[Specimen],
-    framings: Sequence[str],
-    fold: int,
-    n_folds: int,
-    fixed_steps: Sequence[Any] = (),
-) -> Trials | None:
-    """Train without one fold, and ask with runs of its views."""
-    trains, helds = zip(*(one.trial(fold + i) for i, one in enumerate(specimens)), strict=True)
-    sets, codes = _training_sets(specimens, framings, trains)
-    held, held_codes = _training_sets(specimens, framings, helds)
-    least = 1 if fixed_steps else 2  # One view has no variation for the steps to learn.
-    if not held or sum(map(len, sets)) < least:
-        return None
-    steps, last = _parts(clone(template))
-    sets = _through(fixed_steps, sets)
-    for step in steps:
-        sets = step.fit_transform(sets, codes)
-    held = _through([*fixed_steps, *steps], held)
-    per_class = int(np.clip(_N_TRIALS / n_folds / len(specimens), 3, 24))
-    blocks, trained = [], np.unique(codes)
-    for classes in np.array_split(trained, -(-len(trained) // _BLOCK)):
-        runs = [run for code in classes for run in _runs(held, np.flatnonzero(held_codes == code), per_class)]
-        if runs:
-            chosen = np.flatnonzero(np.isin(codes, classes))
-            model = clone(last).fit([sets[i] for i in chosen], codes[chosen])
-            truth = held_codes[[i for i, _, _ in runs]]
-            blocks.append(_trials(classes, truth, *_measure(model, held, runs)))
-    return _joined(blocks)
+def _worth_cutting_out(samples: Sequence[Samples]) -> bool:
+    """A few cut-out classes would attract every cut-out query, whereas all classes know whole views."""
+    return sum(one.cut_out for one in samples) >= _CUT_OUT_SHARE * len(samples)
 
 
-def _runs(sets: list[np.ndarray], chosen: np.ndarray, count: int) -> list[Run]:
-    """At most `count` runs of several lengths, which start evenly over the `chosen` sets."""
-    starts = [(i, start) for i in chosen.tolist() for start in range(len(sets[i]))]
-    runs = []
-    for number, index in enumerate(evenly(len(starts), count)):
-        i, start = starts[index]
-        length = min(_QUERY_LENGTHS[number % len(_QUERY_LENGTHS)], len(sets[i]))
-        start = min(start, len(sets[i]) - length)
-        runs.append((i, start, start + length))
-    return runs
-
-
-def _trials(
-    classes: np.ndarray, truth: np.ndarray, scores: np.ndarray, fits: np.ndarray, spreads: np.ndarray
-) -> Trials:
-    own_fit = fits[np.arange(len(truth)), np.searchsorted(classes, truth)]
-    scores, fits = (np.pad(part, ((0, 0), (0, 2))) for part in (scores, fits))  # There may be no rivals.
-    order = np.argsort(-scores, axis=1, kind="stable")[:, :3]
-    leaders = np.append(classes, [-1, -1])[order]
-    return Trials(
-        truth,
-        own_fit,
-        spreads,
-        leaders,
-        *(np.take_along_axis(part, order, axis=1) for part in (scores, fits)),
-    )
-
-
-def _joined(parts: Sequence[Trials | None]) -> Trials | None:
-    present = [part for part in parts if part]
-    return Trials(*map(np.concatenate, zip(*present, strict=True))) if present else None
+def _with(items: Any, place: slice, item: Any) -> list[Any]:
+    return [*items[: place.start], item, *items[place.stop :]]

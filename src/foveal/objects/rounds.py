@@ -1,85 +1,91 @@
 """What an evaluation trains on and asks: one round on test sets, or several of cross-validation."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from foveal.embedding.looks import Looks
-from foveal.numerics.linalg import unit_rows
-from foveal.objects.catalogue import Catalogue
+from foveal.errors import FovealError
+from foveal.objects.collecting import Collected
+from foveal.objects.embedder import Views
+from foveal.objects.gallery import Gallery
 from foveal.objects.match import Label
-from foveal.objects.specimens import Specimen
+from foveal.objects.samples import Samples
+from foveal.objects.sets import name_of
 
 _log = logging.getLogger("foveal")
 
 
 class Case(NamedTuple):
-    """A labelled set; `rows` picks the views that are asked about, if not all."""
+    """A labelled set, with the `vectors` and the `places` of the views that are asked about.
+
+    With `is_run`, the set's other views were taught.
+    """
 
     source: str
     views: Any
     label: Label
-    looks: Looks
-    rows: np.ndarray | None = None
-
-    def take(self, rows: np.ndarray) -> "Case":
-        return self._replace(looks=self.looks.take(rows), rows=rows)
+    vectors: np.ndarray
+    places: np.ndarray
+    is_run: bool = False
 
 
 class Round(NamedTuple):
-    catalogue: Catalogue
+    gallery: Gallery
     queries: list[Case]
 
 
-def unseen(catalogue: Catalogue, cases: list[Case]) -> list[Case] | None:
-    """The cases without what the catalogue was trained on, or None if that is most of them."""
-    specimens = dict(zip(catalogue.classes.tolist(), catalogue.specimens, strict=True))
-    new = [rest for case in cases if (rest := _new_part(case, specimens.get(case.label)))]
-    if len(new) < len(cases) / 2:
+def unseen(
+    gallery: Gallery, sets: Sequence[Any], labels: Sequence[Label], described: Iterable[tuple[int, Views]]
+) -> list[Case] | None:
+    """The sets without what the gallery was trained on, or None if that is most of them."""
+    taught, cases, n_sets = dict(zip(gallery.classes.tolist(), gallery.samples, strict=True)), [], 0
+    for i, views in described:
+        n_sets += 1
+        if (new := _new_views(views, taught.get(labels[i]))).any():
+            cases.append(Case(name_of(sets[i], i), sets[i], labels[i], views.vectors[new], views.places[new]))
+    if not n_sets:
+        raise FovealError("There is nothing to test on: no set could be read.")
+    if len(cases) < n_sets / 2:
         _log.warning("The recognizer was trained on these sets, so its settings are cross-validated on them.")
         return None
-    if len(new) < len(cases):
-        _log.warning(f"Left out {len(cases) - len(new)} sets that the recognizer was trained on.")
-    return new
+    if len(cases) < n_sets:
+        _log.warning(f"Left out {n_sets - len(cases)} sets that the recognizer was trained on.")
+    return cases
 
 
-def _new_part(case: Case, specimen: Specimen | None) -> Case | None:
-    if specimen is None or specimen.looks.whole is None or case.looks.whole is None:
-        return case
-    kept, views = (unit_rows(part.astype(np.float64)) for part in (specimen.looks.whole, case.looks.whole))
-    seen = (views @ kept.T).max(axis=1) > 1 - 1e-9
+def _new_views(views: Views, samples: Samples | None) -> np.ndarray:
+    if samples is None:
+        return np.ones(len(views.vectors), bool)
+    seen = samples.twins(views.vectors, np.array(views.fingerprints)).any(axis=1)
     # Of a large class only a sample is kept, and the views between those were training's neighbours.
-    sampled = not specimen.complete and seen.any()
-    if sampled or seen.sum() > views.any(axis=1).sum() / 2:
-        return None
-    return case.take(np.flatnonzero(~seen)) if seen.any() else case
+    sampled = not samples.complete and seen.any()
+    return np.logical_and(~seen, not sampled and seen.sum() <= views.vectors.any(axis=1).sum() / 2)
 
 
-def cross_validation(template: Any, cases: list[Case], max_views: int) -> Iterator[Round]:
-    members: dict[Label, list[Case]] = {label: [] for label in sorted({case.label for case in cases})}
-    for case in cases:
-        members[case.label].append(case)
-    specimens = [Specimen.of([case.looks for case in parts], 2**62) for parts in members.values()]
-    for fold in range(max(specimen.n_parts for specimen in specimens)):
-        trained, queries = [], []
-        for specimen, parts in zip(specimens, members.values(), strict=True):
-            train, held = specimen.fold(fold)
-            if len(parts) > 1:
-                trained.append(
-                    Specimen.of([parts[i].looks for i in np.unique(specimen.sets[train])], max_views)
-                )
-                asked = [parts[i] for i in np.unique(specimen.sets[held])]
-            else:
-                rows = np.flatnonzero(held)
-                trained.append(specimen.take(np.flatnonzero(train)).thinned(max_views))
-                asked = [_run(parts[0], rows)] if len(rows) else []
-            queries += asked if fold < specimen.n_parts else []
-        queries = [case for case in queries if case.looks.shows("whole")]
-        if queries and all(specimen.looks.shows("whole") for specimen in trained):
-            yield Round(Catalogue.fit(template, np.array(list(members)), trained), queries)
+def cross_validation(
+    template: Any, classes: np.ndarray, collected: Sequence[Collected], sets: Sequence[Any]
+) -> Iterator[Round]:
+    """Each picture is asked about once, of a gallery that has neither it nor its copies."""
+    for fold in range(max(one.samples.n_parts for one in collected)):
+        taught, queries = [], list[Case]()
+        for label, one in zip(classes.tolist(), collected, strict=True):
+            train, held = one.samples.fold(fold)
+            taught.append(one.samples.take(train))
+            if fold < one.samples.n_parts:
+                queries += _cases(label, one, held, sets)
+        if queries:
+            yield Round(Gallery.fit(template, classes, taught), queries)
 
 
-def _run(case: Case, rows: np.ndarray) -> Case:
-    return case.take(rows)._replace(source=f"{case.source}, views {rows[0] + 1}-{rows[-1] + 1}")
+def _cases(label: Label, collected: Collected, held: np.ndarray, sets: Sequence[Any]) -> Iterator[Case]:
+    vectors, is_run = collected.samples.views(), collected.samples.n_sets == 1
+    views = [(*source, row) for row, source in enumerate(collected.sources) if source and held[row]]
+    for position, members in groupby(views, lambda view: view[0]):
+        _, places, rows = np.array(list(members)).T
+        name = name_of(sets[position], position) + (
+            f", views {places[0] + 1}-{places[-1] + 1}" if is_run else ""
+        )
+        yield Case(name, sets[position], label, vectors[rows], places, is_run)

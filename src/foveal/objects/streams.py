@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from foveal.embedding.crops import inside
-from foveal.embedding.looks import Looks, Need
-from foveal.embedding.views import Embedder
 from foveal.errors import FovealError
 from foveal.io.images import read_image
 from foveal.io.objects import ViewsLike, split_views
 from foveal.io.videos import Camera, read_frames
 from foveal.numerics.estimator import require_between, require_count
+from foveal.numerics.threads import thread_map
+from foveal.objects.crops import inside
+from foveal.objects.embedder import Embedder, Memo
 from foveal.objects.match import Match
+from foveal.objects.sets import NO_IMAGES
 from foveal.subspace.sets import as_set
 
 if TYPE_CHECKING:
@@ -26,32 +27,35 @@ MAX_WINDOW = 1000
 
 
 class _Window:
-    """The latest views of one object. Each is described once, except while the window still fills."""
+    """The latest views of one object. Each is described once, and a few more times while the window fills."""
 
     def __init__(self, length: int) -> None:
         require_count("window", length)
         require_between("window", length, 1, MAX_WINDOW)
-        self._views: deque[tuple[Any, dict[str, np.ndarray]]] = deque(maxlen=length)
-        self._pause = 0
+        self._views: deque[tuple[Any, Memo]] = deque(maxlen=length)
+        self._length, self._pause = length, 0
 
     def add(self, view: np.ndarray | None) -> None:
-        if len(self._views) != self._views.maxlen:
+        n = len(self._views) + 1
+        if n == self._length or (n < self._length and n.bit_count() == 1):
             for _, memo in self._views:
-                memo.pop("isolated", None)  # The new view tells more about the background.
+                memo.pop(True, None)  # Twice the views tell more about the background.
         self._views.append((view, {}))
 
-    def looks(self, embedder: Embedder | None, need: Need) -> Looks:
+    def vectors(self, embedder: Embedder | None) -> np.ndarray:
         shown = [entry for entry in self._views if entry[0] is not None]
         if not shown:
-            return Looks(None)
+            return np.empty((0, 0))
         views, memos = zip(*shown, strict=True)
         if embedder is None:
-            return Looks(np.array(views))
+            return np.array(views)
         self._pause -= 1
-        looks = embedder.describe(views, Need.WHOLE if self._pause > 0 else need, memos=memos)
-        if looks.isolated is None and self._pause <= 0 and len(self._views) == self._views.maxlen:
+        found = (replace(embedder, isolate=False) if self._pause > 0 else embedder).describe(
+            views, memos=memos
+        )
+        if not found.cut_out and self._pause <= 0 and len(self._views) == self._length:
             self._pause = len(views) // 2  # The next windows are mostly this one, which showed no background.
-        return looks
+        return found.vectors
 
 
 class Stream:
@@ -67,21 +71,21 @@ class Stream:
 
     def update(self, frame: Any, *, channel_order: str | None = None) -> Match:
         """The verdict over the latest frames, this one included. With precomputed features, give a vector."""
-        catalogue = self._recognizer._catalogue()
-        embedder = self._recognizer._intake().knowing(catalogue.benches).embedder
+        gallery = self._recognizer._gallery()
+        embedder = self._recognizer._query_embedder(gallery)
         if embedder:
-            self._window.add(embedder.prepare(frame, channel_order or self._channel_order, keep=True))
+            self._window.add(embedder.reader.read(frame, channel_order or self._channel_order, keep=True))
         else:
             rows = frame if getattr(frame, "ndim", 1) == 2 else [frame]
             self._window.add(as_set(rows, "The frame", self._recognizer.n_features_in_)[-1].copy())
-        return self._recognizer._matches(catalogue, [self._window.looks(embedder, catalogue.need)])[0]
+        return self._recognizer._matches(gallery, [self._window.vectors(embedder)])[0]
 
     def timeline(self, source: ViewsLike | Camera) -> Iterator[tuple[int, float | None, Match]]:
         """The number, the time in seconds and the verdict of each frame of a video, a camera or a folder."""
-        embedder = self._recognizer._intake().image_embedder()
+        embedder = _of_images(self._recognizer)
         frames = source if isinstance(source, Camera) else split_views(source)
         if isinstance(frames, Path | Camera):
-            for frame in read_frames(frames, at_least=embedder.at_least):
+            for frame in read_frames(frames, at_least=embedder.reader.at_least):
                 yield frame.index, frame.time, self.update(frame.picture)
         else:
             for number, image in enumerate(frames):
@@ -96,7 +100,7 @@ class Tracks:
         require_count("patience", patience, least=0)
         self._recognizer, self._length, self._patience = recognizer, window, patience
         self._channel_order = channel_order
-        embedder = recognizer._intake().image_embedder()
+        embedder = _of_images(recognizer)
         self._embedder = replace(embedder, crop=None, empty=None)  # The boxes are the crop.
         self._tracks: dict[int, tuple[_Window, int]] = {}
         self._clock = 0
@@ -120,11 +124,18 @@ class Tracks:
             )
             self._tracks[number] = window, self._clock
             if (crop := inside(pixels, box)) is not None:
-                window.add(self._embedder.prepare(crop, keep=True))
+                window.add(self._embedder.reader.read(crop, keep=True))
         oldest = self._clock - self._patience
         self._tracks = {number: track for number, track in self._tracks.items() if track[1] >= oldest}
-        catalogue = self._recognizer._catalogue()
-        matches = self._recognizer._matches(
-            catalogue, [window.looks(self._embedder, catalogue.need) for window in windows.values()]
+        gallery = self._recognizer._gallery()
+        embedder = replace(gallery.suited(self._embedder), benches=None)  # A box shows no bench's rim.
+        vectors = thread_map(
+            lambda window: window.vectors(embedder), windows.values(), self._recognizer.n_jobs
         )
-        return dict(zip(windows, matches, strict=True))
+        return dict(zip(windows, self._recognizer._matches(gallery, list(vectors)), strict=True))
+
+
+def _of_images(recognizer: "Recognizer") -> Embedder:
+    if (embedder := recognizer._embedder()) is None:
+        raise FovealError(NO_IMAGES)
+    return embedder

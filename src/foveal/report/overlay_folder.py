@@ -5,10 +5,10 @@ import os
 from collections.abc import Generator, Mapping, Sequence
 from pathlib import Path
 
-from foveal.embedding.media import Origin
 from foveal.errors import FovealError
 from foveal.io.files import UnreadableFile
 from foveal.io.images import Picture
+from foveal.io.media import Origin
 from foveal.io.videos import read_frames
 from foveal.report.overlays import SIDE, overlay, save_picture
 from foveal.scenes.estimate import Estimate

@@ -1,25 +1,28 @@
 """The default recognizer on ETH-80 and COIL-20, beside the published figures."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from foveal.embedding.looks import Looks, Need
-from foveal.embedding.views import Embedder
-from foveal.features import Appearance, Backbone
-from foveal.features.resize import resize
+from foveal.features import Appearance, Backbone, Network
+from foveal.foreground.framing import Framed
 from foveal.io.images import read_image, read_mask
 from foveal.io.objects import ViewSet, read_views
 from foveal.numerics.calibration import calibration_error
 from foveal.numerics.metrics import auroc
+from foveal.numerics.resize import resize
 from foveal.numerics.threads import thread_map
 from foveal.objects.baselines import BASELINES
-from foveal.objects.catalogue import Catalogue
+from foveal.objects.collecting import Collection
+from foveal.objects.embedder import Embedder
+from foveal.objects.gallery import Gallery
 from foveal.objects.recognizer import Recognizer
-from foveal.objects.specimens import Specimen
+from foveal.objects.samples import Samples
 from foveal.reproduce import protocols
 from foveal.reproduce.protocols import DRAWS, Pick, Split
 from foveal.reproduce.tables import Table, spread
@@ -31,29 +34,67 @@ _SPLITS = {
     "eth80-clutter": protocols.eth80_short,
     "coil-open": protocols.coil_open,
 }
-_RATE = Recognizer().false_reject_rate
+_RATE, _MAX_VIEWS = Recognizer().false_reject_rate, Recognizer().max_views
 
 Pixels = Sequence[np.ndarray]
-Describe = Callable[[Pick, Need], Looks]
+
+
+@dataclass(frozen=True)
+class _Remembering(Embedder):
+    """The draws share their pictures, so each is described once."""
+
+    known: dict[bytes, np.ndarray] = field(default_factory=dict)
+
+    def vectors(self, framed: Sequence[Framed]) -> np.ndarray:
+        keys = [
+            hashlib.sha256(b"".join(part.tobytes() for part in one if part is not None)).digest()
+            for one in framed
+        ]
+        if new := {key: one for key, one in zip(keys, framed, strict=True) if key not in self.known}:
+            self.known.update(zip(new, super().vectors(list(new.values())), strict=True))
+        return np.array([self.known[key] for key in keys])
+
+
+class Objects:
+    """A data set's views, which go through the recognizer's own steps."""
+
+    def __init__(self, features: Any, objects: Iterable[Pixels]) -> None:
+        self._embedder, self._objects = _Remembering(features.resolved()), list(objects)
+        self._training = replace(self._embedder, fingerprints=True, max_views=_MAX_VIEWS)
+        self._lesson = cache(lambda index, views: self._training.describe(self._pixels(index, views)))
+
+    def samples(self, picks: Sequence[Pick]) -> Samples:
+        collection = Collection(_MAX_VIEWS)
+        for pick in picks:
+            collection.add(pick.object, self._lesson(pick.object, tuple(pick.views)))
+        return collection.finish(self._training).samples
+
+    def query(self, gallery: Gallery, pick: Pick) -> np.ndarray:
+        return gallery.suited(self._embedder).describe(self._pixels(pick.object, pick.views)).vectors
+
+    def _pixels(self, index: int, views: Iterable[int]) -> Pixels:
+        return [self._objects[index][view] for view in views]
 
 
 def tables(data: Path, draws: int | None = None, backbone: bool = False) -> Iterator[Table]:
     """Rows for the data sets that `data` holds. Each set and query is described from its own pixels alone."""
-    eth = protocols.read_eth80(data)
     runs: list[tuple[str, str, Any, Iterable[Pixels]]] = []
-    for name, features in [("default", Appearance()), *([("backbone", Backbone())] if backbone else [])]:
-        runs.append((name, "eth80-short eth80-full", features, map(_decoded, eth)))
-    if (data / "siftflow").is_dir():
-        pairs = zip(protocols.read_eth80(data, masked=True), protocols.clutter_backgrounds(data), strict=True)
-        runs.append(("default", "eth80-clutter", Appearance(), (_pasted(*pair) for pair in pairs)))
-    if (data / "coil20").is_dir():
-        runs.append(("default", "coil-open", Appearance(), map(_decoded, protocols.read_coil20(data))))
+    for name, features in [("network", Network()), ("gabor", Appearance())]:
+        runs.append((name, "eth80-short eth80-full", features, map(decoded, protocols.read_eth80(data))))
+        if (data / "siftflow").is_dir():
+            runs.append((name, "eth80-clutter", features, cluttered(data)))
+        if (data / "coil20").is_dir():
+            runs.append((name, "coil-open", features, map(decoded, protocols.read_coil20(data))))
+    if backbone:
+        runs.append(
+            ("backbone", "eth80-short eth80-full", Backbone(), map(decoded, protocols.read_eth80(data)))
+        )
     accuracy, unknown = [], []
-    for name, names, features, objects in runs:
-        describe = _describer(Embedder(features), list(objects))
+    for name, names, features, pixels in runs:
+        objects = Objects(features, pixels)
         for protocol in names.split():
             seeds = range(DRAWS[protocol])[:draws]
-            found = [measure(_SPLITS[protocol](seed), describe) for seed in seeds]
+            found = [measure(_SPLITS[protocol](seed), objects) for seed in seeds]
             cell = {key: [draw[key] for draw in found] for key in found[0]}
             shares = [spread(cell[key], 2, 100) for key in ("accuracy", *BASELINES)]
             accuracy.append([protocol, name, *shares, _PUBLISHED.get(protocol, "")])
@@ -72,9 +113,9 @@ def tables(data: Path, draws: int | None = None, backbone: bool = False) -> Iter
     yield Table(f"Saying unknown, when asked to lose {_RATE:.0%}", columns, unknown)
 
 
-def measure(splits: Iterable[Split], describe: Describe) -> dict[str, float]:
+def measure(splits: Iterable[Split], objects: Objects) -> dict[str, float]:
     """One draw's figures."""
-    results = [_ask(split, describe) for split in splits]
+    results = [_ask(split, objects) for split in splits]
     found = {key: np.concatenate([result[key] for result in results]) for key in results[0]}
     taught = found["taught"]
     figures = {key: found[key][taught].mean() for key in ("accuracy", "lost", *BASELINES)}
@@ -85,37 +126,29 @@ def measure(splits: Iterable[Split], describe: Describe) -> dict[str, float]:
     return figures
 
 
-def _ask(split: Split, describe: Describe) -> dict[str, np.ndarray]:
+def _ask(split: Split, objects: Objects) -> dict[str, np.ndarray]:
     classes = np.unique([pick.label for pick in split.train])
-    parts = [[describe(pick, Need.ALL) for pick in split.train if pick.label == label] for label in classes]
-    catalogue = Catalogue.fit(None, classes, [Specimen.of(p, Recognizer().max_views) for p in parts])
-    queries = list(thread_map(lambda pick: describe(pick, catalogue.need), split.queries))
+    picks = ([pick for pick in split.train if pick.label == label] for label in classes)
+    gallery = Gallery.fit(None, classes, list(thread_map(objects.samples, picks)))
+    queries = list(thread_map(partial(objects.query, gallery), split.queries))
     truth = np.array([pick.label for pick in split.queries])
-    verdicts = catalogue.judge(queries, _RATE)
-    gallery, vectors = [[looks.best for looks in part] for part in parts], [looks.best for looks in queries]
+    verdicts, views = gallery.judge(queries, _RATE), [one.by_set(copies=False) for one in gallery.samples]
     return {
         "taught": np.isin(truth, classes),
         "accuracy": classes[verdicts.scores.argmax(axis=1)] == truth,
         "lost": ~verdicts.known,
         "score": verdicts.scores.max(axis=1),
         "confidence": verdicts.confidence,
-        **{name: classes[baseline(gallery, vectors)] == truth for name, baseline in BASELINES.items()},
+        **{name: classes[baseline(views, queries)] == truth for name, baseline in BASELINES.items()},
     }
 
 
-def _describer(embedder: Embedder, objects: Sequence[Pixels]) -> Describe:
-    """The draws share their sets, so each is described once, and each whole view once."""
-    wholes = list(thread_map(lambda views: embedder.describe(views, Need.WHOLE), objects))
-
-    @cache
-    def describe(index: int, views: tuple[int, ...], need: Need) -> Looks:
-        memos = [{"whole": wholes[index].best[view]} for view in views]
-        return embedder.describe([objects[index][view] for view in views], need, memos=memos)
-
-    return lambda pick, need: describe(pick.object, tuple(pick.views.tolist()), need)
+def cluttered(data: Path) -> Iterator[Pixels]:
+    """ETH-80's objects, each on a scene of its own."""
+    return map(_pasted, protocols.read_eth80(data, masked=True), protocols.clutter_backgrounds(data))
 
 
-def _decoded(views: ViewSet) -> Pixels:
+def decoded(views: ViewSet) -> Pixels:
     return [picture.pixels for picture in read_views(views)]
 
 

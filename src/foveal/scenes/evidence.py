@@ -8,6 +8,7 @@ import numpy as np
 from foveal.context.arrays import Prediction
 from foveal.context.folds import threshold
 from foveal.numerics.calibration import fit_linear
+from foveal.numerics.stages import stage
 from foveal.scenes.tiles import best_tile_scores, cell_weights, tile_weights
 
 MAX_SCENES = 4000  # of each class
@@ -23,6 +24,7 @@ def log_sizes(boxes: np.ndarray) -> np.ndarray:
     return np.log(np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-3))
 
 
+@stage("evidence")
 @dataclass(frozen=True)
 class Evidence:
     """For one class: the scenes that have it, as models that had not seen them scored them."""

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 from PIL import Image, ImageOps
 
-from foveal.embedding.media import Origin
 from foveal.errors import FovealError, OnError
+from foveal.io.media import Origin
 from foveal.numerics.estimator import require_between, require_count
 from foveal.scenes.estimate import Estimates
 from foveal.scenes.evidence import Evidence

@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from foveal.embedding.media import find_images
 from foveal.errors import FovealError, OnError, report
-from foveal.features.resize import resize
 from foveal.io.files import UnreadableFile
 from foveal.io.images import Picture, read_image
+from foveal.io.media import find_images
 from foveal.io.scenes import Scene, Scenes
 from foveal.numerics.estimator import require_between, require_count
+from foveal.numerics.resize import resize
 
 Names = Mapping[int, str] | Sequence[str]
 

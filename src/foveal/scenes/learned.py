@@ -13,6 +13,7 @@ from foveal.context.folds import assign_folds, find_groups
 from foveal.context.projection import Projection
 from foveal.numerics.estimator import require_count
 from foveal.numerics.sampling import evenly
+from foveal.numerics.stages import stage
 from foveal.numerics.threads import serial_blas, thread_map
 from foveal.scenes.evidence import MAX_SCENES, Evidence
 from foveal.scenes.sample import Description, Sample
@@ -73,6 +74,7 @@ class Study(NamedTuple):
         return found
 
 
+@stage("learned-prior")
 @dataclass(frozen=True)
 class Learned:
     projection: Projection

@@ -8,23 +8,21 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator
 
-from foveal import features as feature_classes
-from foveal.context import COMPONENTS as CONTEXT_COMPONENTS
 from foveal.context import JointModel, PaperModel
-from foveal.embedding.media import Origin, find_images, map_images
-from foveal.embedding.workers import Progress
 from foveal.errors import FovealError, OnError
 from foveal.features import Gist
 from foveal.io.files import PathLike
 from foveal.io.images import ImageLike, Picture, read_image
+from foveal.io.media import Origin, find_images, map_images
 from foveal.io.model_file import save_model
 from foveal.io.scenes import Scene
 from foveal.numerics.estimator import require_count, require_fitted
+from foveal.numerics.stages import stage
 from foveal.numerics.threads import serial_blas
+from foveal.numerics.workers import Progress
 from foveal.scenes.audit import Audit, audit
 from foveal.scenes.estimate import Estimates, as_estimates
 from foveal.scenes.evaluation import Evaluation, evaluate
-from foveal.scenes.evidence import Evidence
 from foveal.scenes.gate import Gate
 from foveal.scenes.labelling import Names
 from foveal.scenes.learned import Learned, Study
@@ -37,6 +35,16 @@ MIN_IMAGES = 3  # of a class
 _log = logging.getLogger("foveal")
 
 
+@stage(
+    "scene-prior",
+    "learned_",
+    "describer_",
+    "classes_",
+    "counts_",
+    "n_groups_",
+    "fingerprints_",
+    "label_prints_",
+)
 class ScenePrior(BaseEstimator):
     """Tells from the whole image whether each class is present, and where.
 
@@ -210,7 +218,7 @@ class ScenePrior(BaseEstimator):
 
     def save(self, path: PathLike) -> None:
         require_fitted(self, "learned_")
-        save_model(path, self, "scenes", COMPONENTS)
+        save_model(path, self, "scenes")
 
     def describe(self) -> dict[str, str]:
         """A summary for people to read."""
@@ -306,6 +314,3 @@ def _known(wanted: Any, names: list[str], holder: str) -> list[str]:
         cause = f"There is no class {', '.join(map(repr, unknown))}" if chosen else "No class was named"
         raise FovealError(f"{cause}. {holder}: {', '.join(map(repr, names))}.")
     return chosen
-
-
-COMPONENTS = (ScenePrior, Describer, Learned, Evidence, *CONTEXT_COMPONENTS, *feature_classes.COMPONENTS)

@@ -9,13 +9,14 @@ import numpy as np
 
 from foveal.context.arrays import GRID, N_CELLS, Targets
 from foveal.context.cells import with_areas
-from foveal.embedding.media import map_images
-from foveal.embedding.workers import Progress
 from foveal.errors import FovealError, OnError
 from foveal.features import Gist
-from foveal.features.resize import resize
 from foveal.io.images import Picture
+from foveal.io.media import map_images
 from foveal.io.scenes import Scene
+from foveal.numerics.resize import resize
+from foveal.numerics.stages import stage
+from foveal.numerics.workers import Progress
 
 
 class Description(NamedTuple):
@@ -24,6 +25,7 @@ class Description(NamedTuple):
     levels: np.ndarray  # (images, channels): the mean over all cells
 
 
+@stage("scene-describer")
 @dataclass(frozen=True)
 class Describer:
     """`features` describe the whole image, and `cells` each cell. When they are one, so is the work."""

@@ -1,7 +1,6 @@
 """From sets of vectors to similarities."""
 
 from foveal.subspace.angles import canonical_angles
-from foveal.subspace.engine import Bases
 from foveal.subspace.kernel import KernelMutualSubspaceClassifier
 from foveal.subspace.local import LocalSubspaceClassifier
 from foveal.subspace.mutual import MutualSubspaceClassifier, SubspaceClassifier
@@ -11,19 +10,6 @@ from foveal.subspace.projected import (
     OrthogonalMutualSubspaceClassifier,
 )
 from foveal.subspace.steps import PerView, Whitening
-
-COMPONENTS = (
-    Bases,
-    ConstrainedMutualSubspaceClassifier,
-    KernelConstrainedMutualSubspaceClassifier,
-    KernelMutualSubspaceClassifier,
-    LocalSubspaceClassifier,
-    MutualSubspaceClassifier,
-    OrthogonalMutualSubspaceClassifier,
-    PerView,
-    SubspaceClassifier,
-    Whitening,
-)
 
 __all__ = [
     "ConstrainedMutualSubspaceClassifier",

@@ -18,6 +18,8 @@ _BATCH_VIEWS = 1024
 _BATCH_PRODUCTS = 1 << 24
 _ALL_ANGLES = 1 << 30
 
+FITTED = ("classes_", "n_features_in_", "class_starts_")  # what every classifier of sets stores
+
 
 class SetClassifier(ClassifierMixin, BaseEstimator, ABC):
     """Classifies sets of vectors: lists of `(n_views, n_features)` arrays, of any lengths.

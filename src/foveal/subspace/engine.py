@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from foveal.numerics.lanes import WIDTH
+from foveal.numerics.stages import stage
 from foveal.subspace.cosines import sum_of_largest
 
 
@@ -14,6 +15,7 @@ def _depths(dims: np.ndarray) -> np.ndarray:
     return np.arange(dims.sum()) - np.repeat(np.cumsum(dims) - dims, dims)
 
 
+@stage("bases")
 class Bases(NamedTuple):
     """Subspaces, one after another: each takes the next `dims[i]` rows of `vectors`."""
 

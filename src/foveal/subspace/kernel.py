@@ -7,8 +7,9 @@ import numpy as np
 
 from foveal.numerics.estimator import require_between
 from foveal.numerics.linalg import rbf_kernel, unit_rows
+from foveal.numerics.stages import stage
 from foveal.numerics.threads import thread_map
-from foveal.subspace.base import SetClassifier
+from foveal.subspace.base import FITTED, SetClassifier
 from foveal.subspace.bases import Truncation, coefficients, gather
 from foveal.subspace.engine import Bases, Layout
 
@@ -16,6 +17,7 @@ from foveal.subspace.engine import Bases, Layout
 _FLOAT32_GAIN = 50
 
 
+@stage("kmsm", "views_", "mixtures_", *FITTED)
 class KernelMutualSubspaceClassifier(SetClassifier):
     """MSM between kernel-PCA subspaces (KMSM; Sakano and Mukawa, 2000), with `k(u, v) = exp(−γ‖u − v‖²)`.
 

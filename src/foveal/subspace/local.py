@@ -10,8 +10,9 @@ from sklearn.utils import check_random_state
 from foveal.errors import FovealError
 from foveal.numerics.estimator import require_between, require_count
 from foveal.numerics.linalg import unit_rows
+from foveal.numerics.stages import stage
 from foveal.numerics.threads import thread_map
-from foveal.subspace.base import SetClassifier
+from foveal.subspace.base import FITTED, SetClassifier
 from foveal.subspace.bases import Truncation, leading_bases
 from foveal.subspace.clustering import k_means
 from foveal.subspace.correction import Correction
@@ -19,6 +20,7 @@ from foveal.subspace.engine import Bases, Dictionary
 from foveal.subspace.mutual import learn_bases
 
 
+@stage("local-subspaces", "bases_", "cluster_counts_", *FITTED)
 class LocalSubspaceClassifier(SetClassifier):
     """An ensemble of weak classifiers, each of which covers a class with `k` local subspaces.
 
@@ -71,6 +73,14 @@ class LocalSubspaceClassifier(SetClassifier):
     def paper(cls, **overrides: Any) -> Self:
         """The published settings, with the correction."""
         return cls(**overrides)
+
+    def with_bases(self, bases: Sequence[np.ndarray]) -> Self:
+        """Take one subspace for each of the classes 0, 1, …, each learned alone with these settings."""
+        self.bases_, self.cluster_counts_ = Bases.join(bases), np.ones((1, len(bases)), np.int64)
+        self.classes_ = self.class_starts_ = np.arange(len(bases))
+        self.n_features_in_ = self.bases_.vectors.shape[1]
+        self.__dict__.pop("_engine", None)
+        return self
 
     def weak_similarities(self, X: Iterable[Any]) -> np.ndarray:
         """Each weak classifier's own scores: `(n_sets, len(n_clusters), n_nested, n_classes)`."""

@@ -7,8 +7,9 @@ from typing import Any, Self
 import numpy as np
 
 from foveal.errors import FovealError
+from foveal.numerics.stages import stage
 from foveal.numerics.threads import thread_map
-from foveal.subspace.base import SetClassifier
+from foveal.subspace.base import FITTED, SetClassifier
 from foveal.subspace.bases import Truncation, leading_bases
 from foveal.subspace.engine import Bases, Dictionary
 from foveal.subspace.sets import batches
@@ -22,6 +23,7 @@ def learn_bases(groups: Iterable[np.ndarray], truncation: Truncation) -> Bases:
     return Bases(*map(np.concatenate, zip(*parts, strict=True)))
 
 
+@stage("msm", "bases_", *FITTED)
 class MutualSubspaceClassifier(SetClassifier):
     """The mutual subspace method (MSM; Yamaguchi, Fukui and Maeda, 1998).
 
@@ -65,6 +67,7 @@ class MutualSubspaceClassifier(SetClassifier):
         return self._engine.means(self._engine.products(queries.vectors), queries.dims, self._n_angles)
 
 
+@stage("sm", "bases_", *FITTED)
 class SubspaceClassifier(MutualSubspaceClassifier):
     """The subspace method (SM) for single vectors: `x` scores `‖Uᵀx‖² / ‖x‖²` against a class's basis `U`.
 

@@ -16,7 +16,9 @@ import numpy as np
 
 from foveal.numerics.estimator import require_between, require_count
 from foveal.numerics.linalg import numerical_rank, principal_axes, spectrum
+from foveal.numerics.stages import stage
 from foveal.numerics.threads import serial_blas
+from foveal.subspace.base import FITTED
 from foveal.subspace.bases import reorthonormalised
 from foveal.subspace.engine import Bases, Dictionary
 from foveal.subspace.kernel import KernelMutualSubspaceClassifier
@@ -52,6 +54,7 @@ class _Projected(MutualSubspaceClassifier):
         return _mapped_queries(super()._query_bases(sets), self.projection_, self.bases_)
 
 
+@stage("cmsm", "bases_", "projection_", *FITTED)
 class ConstrainedMutualSubspaceClassifier(_Projected):
     """MSM in the generalised difference subspace, which lacks the `n_shared` most common directions."""
 
@@ -74,6 +77,7 @@ class ConstrainedMutualSubspaceClassifier(_Projected):
         return _difference_subspace(bases, self.n_shared)
 
 
+@stage("omsm", "bases_", "projection_", *FITTED)
 class OrthogonalMutualSubspaceClassifier(_Projected):
     """MSM after the whitening `(G + floor · I)^(−½)`, which turns the class subspaces towards orthogonal.
 
@@ -101,6 +105,7 @@ class OrthogonalMutualSubspaceClassifier(_Projected):
         return axes / np.sqrt(energies + self.floor)[:, None]
 
 
+@stage("kcmsm", "views_", "mixtures_", "bases_", "projection_", *FITTED)
 class KernelConstrainedMutualSubspaceClassifier(KernelMutualSubspaceClassifier):
     """The constrained method between kernel-PCA subspaces."""
 

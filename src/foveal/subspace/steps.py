@@ -5,10 +5,12 @@ from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin, clone
+from sklearn.pipeline import Pipeline
 
 from foveal.errors import FovealError
 from foveal.numerics.estimator import require_between, require_count, require_fitted
 from foveal.numerics.linalg import principal_axes, unit_rows
+from foveal.numerics.stages import stage
 from foveal.numerics.threads import serial_blas, thread_map
 from foveal.subspace.sets import as_sets, batches, encode_labels, split_like
 
@@ -16,7 +18,10 @@ from foveal.subspace.sets import as_sets, batches, encode_labels, split_like
 _MAX_FIT_VIEWS = 4096
 _NO_DIRECTION = 1e-5
 
+stage("pipeline")(Pipeline)
 
+
+@stage("whitening", "mean_", "axes_", "scales_", "radius_", "n_features_in_")
 class Whitening(TransformerMixin, BaseEstimator):
     """Centres unit views, evens out their leading directions in part, and scales them to unit length again.
 
@@ -66,7 +71,7 @@ class Whitening(TransformerMixin, BaseEstimator):
         views = np.concatenate(sample)
         deviations = views - means[np.repeat(codes, lengths)[order]]
         with serial_blas():
-            axes, energies = principal_axes(deviations, self.n_components)
+            axes, energies = principal_axes(deviations, self.n_components, rounds=2)
         varying = energies > 1e-10 * len(deviations)  # Copies of one view differ from their mean by rounding.
         axes, energies = axes[varying], energies[varying]
         if len(energies):
@@ -111,6 +116,7 @@ def _as_list_of_sets(X: Any) -> tuple[Any, bool]:
     return (np.asarray(X)[:, None] if single else X), single
 
 
+@stage("per-view", "transformer_")
 class PerView(TransformerMixin, BaseEstimator):
     """Applies a transformer of single views, such as PCA or `Pixels`, to every view of every set."""
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveal.features.differences import difference, most_repeated
-from foveal.features.silhouettes import GRID
+from foveal.foreground.differences import difference, most_repeated
+from foveal.foreground.silhouettes import GRID
 from foveal.numerics.sampling import evenly
 
 RIM = np.flatnonzero(np.pad(np.zeros((GRID - 4, GRID - 4), bool), 2, constant_values=True))

@@ -5,12 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveal.features import backgrounds
-from foveal.features.benches import Benches, as_bench
-from foveal.features.resize import Box, resize
-from foveal.features.silhouettes import GRID, silhouettes
+from foveal.foreground import backgrounds
+from foveal.foreground.benches import Benches, as_bench
+from foveal.foreground.silhouettes import GRID, silhouettes
+from foveal.numerics.resize import Box, resize
 
 _WHOLE: Box = (0, 0, 1, 1)
+_LARGE_SIDE = 0.5  # of the picture's
 
 
 class Outline(NamedTuple):
@@ -31,6 +32,14 @@ class Foreground(NamedTuple):
     outlines: list[Outline | None]
     doubtful: bool = False
     bench: np.ndarray | None = None
+
+    @property
+    def usable(self) -> bool:
+        """Doubtful outlines are, if they are too large to be one moving corner of the object."""
+        if not self.doubtful:
+            return True
+        boxes = np.array([outline.box for outline in self.outlines if outline])
+        return bool(np.median((boxes[:, 2:] - boxes[:, :2]).min(axis=1)) >= _LARGE_SIDE)
 
 
 def find_foreground(

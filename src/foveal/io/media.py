@@ -6,12 +6,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-from foveal.embedding.workers import anchored, spread
 from foveal.errors import OnError, report
 from foveal.io.files import UnreadableFile, find_media, is_video
 from foveal.io.images import Masked, Picture, read_image
+from foveal.io.objects import ViewSet
 from foveal.io.videos import read_frames
 from foveal.numerics.threads import chunks
+from foveal.numerics.workers import active_client, spread
 
 K = TypeVar("K")
 T = TypeVar("T")
@@ -71,6 +72,20 @@ def map_images(
             report(error, on_error)
         if keys:
             yield keys, result
+
+
+def anchored(source: Any) -> Any:
+    """An image or a view set with absolute paths, if it goes to workers, whose own folder is another."""
+    if active_client() is None:
+        return source
+    if isinstance(source, ViewSet):
+        masks = source.masks and tuple(anchored(list(source.masks)))
+        return ViewSet(source.source.absolute(), tuple(anchored(list(source.images))), masks)
+    if isinstance(source, str | os.PathLike):
+        return Path(source).absolute()
+    if type(source) in (list, tuple) or isinstance(source, Iterator):
+        return [anchored(view) for view in source]
+    return source
 
 
 def _read(at_least: int, shrink: Shrink, channel_order: str, image: Any) -> Picture:

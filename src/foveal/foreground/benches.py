@@ -5,9 +5,9 @@ A bench is a uint8 array `(4, GRID²)`: a thumbnail's red, green and blue, and h
 
 import numpy as np
 
-from foveal.features.backgrounds import RIM, against_scene
-from foveal.features.differences import difference
-from foveal.features.silhouettes import GRID
+from foveal.foreground.backgrounds import RIM, against_scene
+from foveal.foreground.differences import difference
+from foveal.foreground.silhouettes import GRID
 
 
 def as_bench(scene: np.ndarray, shown: np.ndarray) -> np.ndarray:

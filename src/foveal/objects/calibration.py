@@ -12,7 +12,8 @@ from typing import NamedTuple
 import numpy as np
 
 from foveal.numerics.calibration import apply_linear, fit_logistic, sigmoid
-from foveal.objects.specimens import Specimen
+from foveal.numerics.stages import stage
+from foveal.objects.samples import Samples
 
 _SHRINKAGE = 0.8  # A level rests on few sets, so it counts a little less than in full.
 _STRANGER_EVERY = 29
@@ -37,7 +38,12 @@ class Trials(NamedTuple):
         """Which two of the leaders are not the query's own class."""
         return np.argsort(self.leaders == self.truth[:, None], axis=1, kind="stable")[:, :2]
 
+    @property
+    def rival_fit(self) -> np.ndarray:
+        return np.take_along_axis(self.fits, self.rivals[:, :1], axis=1)[:, 0]
 
+
+@stage("calibration")
 class Calibration(NamedTuple):
     """`ratios` holds the held-out queries' fits against their levels, so any rate can be asked for later."""
 
@@ -49,24 +55,23 @@ class Calibration(NamedTuple):
     n_groups: int  # the sets, or parts of single sets, that the queries came from
 
     @classmethod
-    def of(cls, trials: Trials | None, specimens: Sequence[Specimen]) -> "Calibration":
+    def of(cls, trials: Trials | None, samples: Sequence[Samples]) -> "Calibration":
         if trials is None:
             return cls(
-                np.ones(len(specimens)),
+                np.ones(len(samples)),
                 1.0,
                 np.full((1, 1), _GUESSED_RATIO),
                 np.zeros(1),
                 np.array(_GUESSED_WEIGHTS),
                 0,
             )
-        counts = np.bincount(trials.truth, minlength=len(specimens))
+        counts = np.bincount(trials.truth, minlength=len(samples))
         means = np.bincount(trials.truth, trials.own_fit, len(counts)) / np.maximum(counts, 1)
         levels = np.maximum(np.where(counts > 0, means, means[counts > 0].min()), _LOWEST_LEVEL)
         ratios = trials.fits / levels[trials.leaders] ** _SHRINKAGE
         # A new clip differs from the old one more than its own parts do, however alike those are.
-        rival_fit = np.take_along_axis(trials.fits, trials.rivals[:, :1], axis=1).mean()
-        ceiling = float(1 - 0.2 * (1 - rival_fit))
-        capped = np.where([one.n_sets == 1 for one in specimens], np.minimum(levels, ceiling), levels)
+        ceiling = float(1 - 0.2 * (1 - trials.rival_fit.mean()))
+        capped = np.where([one.n_sets == 1 for one in samples], np.minimum(levels, ceiling), levels)
         n_bands = int(np.clip(len(ratios) // 20, 1, _N_BANDS))
         bands = np.argsort(trials.spreads, kind="stable")[len(ratios) % n_bands :].reshape(n_bands, -1)
         return cls(
@@ -74,8 +79,8 @@ class Calibration(NamedTuple):
             ceiling,
             np.sort(ratios[bands, 0]),
             trials.spreads[bands].mean(axis=1),
-            _confidence_weights(trials, ratios, len(specimens)),
-            sum(max(one.n_sets, one.n_parts) for one in specimens),
+            _confidence_weights(trials, ratios, len(samples)),
+            sum(max(one.n_sets, one.n_parts) for one in samples),
         )
 
     def level_of(self, trials: Trials | None, single_set: bool) -> float:

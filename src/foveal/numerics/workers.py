@@ -1,16 +1,14 @@
 """Where bulk work runs: on this machine's threads, or on the Dask cluster of the active client."""
 
-import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from foveal.errors import FovealError, import_extra
-from foveal.io.objects import ViewSet
-from foveal.numerics.threads import bounded_map, serial_blas, thread_map
+from foveal.numerics.threads import bounded_map, n_threads, serial_blas, thread_map
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -27,18 +25,13 @@ def spread(function: Callable[[T], R], items: Iterable[T], n_jobs: int | None = 
     return thread_map(function, items, n_jobs) if client is None else _on_cluster(client, function, items)
 
 
-def anchored(source: Any) -> Any:
-    """An image or a view set with absolute paths, if it goes to workers, whose own folder is another."""
-    if active_client() is None:
-        return source
-    if isinstance(source, ViewSet):
-        masks = source.masks and tuple(anchored(list(source.masks)))
-        return ViewSet(source.source.absolute(), tuple(anchored(list(source.images))), masks)
-    if isinstance(source, str | os.PathLike):
-        return Path(source).absolute()
-    if type(source) in (list, tuple) or isinstance(source, Iterator):
-        return [anchored(view) for view in source]
-    return source
+def shared_out(function: Callable[[int, T], R], items: Iterable[T], n_jobs: int | None = None) -> Iterator[R]:
+    """As `spread`, for a `function(threads, item)` that gets all threads when the items are few."""
+    threads, items = n_threads(n_jobs), iter(items)
+    head = list(islice(items, 2 * threads))
+    if len(head) < 2 * threads and active_client() is None:
+        return map(partial(function, threads), head)
+    return spread(partial(function, 1), chain(head, items), threads)
 
 
 def active_client() -> Any:

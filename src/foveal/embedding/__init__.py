@@ -1,1 +1,0 @@
-"""From sources to vectors, in bounded chunks, on threads or a cluster."""

@@ -1,0 +1,99 @@
+"""Opening a model of format 1, which named its parts after Python classes and kept two galleries.
+
+A scene prior is taken over as it is. A recognizer is fitted again, from the vectors that it stored.
+"""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from foveal.io.state import unpack
+from foveal.objects.duplicates import hashed
+from foveal.objects.gallery import Gallery
+from foveal.objects.recognizer import Recognizer
+from foveal.objects.samples import Samples, stored
+
+# The classes whose values are those of version 1 of a stage.
+_STAGES = {
+    "Appearance": "gabor",
+    "Backbone": "backbone",
+    "Bases": "bases",
+    "CellNetworks": "cell-networks",
+    "ClassEstimators": "class-estimators",
+    "ConstrainedMutualSubspaceClassifier": "cmsm",
+    "Describer": "scene-describer",
+    "Encoder": "cell-encoder",
+    "Evidence": "evidence",
+    "Expansion": "expansion",
+    "Familiarity": "familiarity",
+    "Gist": "gist",
+    "JointModel": "joint-model",
+    "KernelConstrainedMutualSubspaceClassifier": "kcmsm",
+    "KernelMutualSubspaceClassifier": "kmsm",
+    "KernelRidge": "kernel-ridge",
+    "Layers": "cell-layers",
+    "Learned": "learned-prior",
+    "LocalSubspaceClassifier": "local-subspaces",
+    "Mixture": "mixture",
+    "MixtureLocator": "mixture-locator",
+    "MixturePresence": "mixture-presence",
+    "MutualSubspaceClassifier": "msm",
+    "OrthogonalMutualSubspaceClassifier": "omsm",
+    "PaperModel": "paper-model",
+    "PerView": "per-view",
+    "Picture": "picture",
+    "Pipeline": "pipeline",
+    "Pixels": "pixels",
+    "Prediction": "prediction",
+    "Projection": "projection",
+    "ScenePrior": "scene-prior",
+    "SubspaceClassifier": "sm",
+    "SupportVectorLocator": "svr-locator",
+    "SupportVectorPresence": "svm-presence",
+    "Whitening": "whitening",
+}
+
+
+def migrate(kind: str, state: Any, arrays: Mapping[str, np.ndarray]) -> Any:
+    old = unpack(_renamed(state), arrays)
+    if kind == "scenes":
+        return old.set_params(features=old.describer_.features)  # None meant the Gabor features.
+    catalogue = old["catalogue_"]
+    samples = [_samples(one, i in catalogue["members"]) for i, one in enumerate(catalogue["specimens"])]
+    settings = {name: value for name, value in old.items() if not name.endswith("_")}
+    gallery = Gallery.fit(old["classifier"], catalogue["classes"], samples)
+    return Recognizer.from_state(settings | {"features": old["features_"], "gallery": gallery}, 1)
+
+
+def _renamed(node: Any) -> Any:
+    """The state with each component as a stage or, if there is none for it, as a dictionary."""
+    if isinstance(node, list):
+        return list(map(_renamed, node))
+    if not isinstance(node, dict):
+        return node
+    if node["type"] != "component":
+        return {key: _renamed(value) for key, value in node.items()}
+    values = {name: _renamed(value) for name, value in (node["settings"] | node["fitted"]).items()}
+    if node["class"] in _STAGES:
+        return {"type": "stage", "id": _STAGES[node["class"]], "version": 1, "values": values}
+    return {"type": "dict", "items": list(values.items())}
+
+
+def _samples(old: Mapping[str, Any], cut_out: bool) -> Samples:
+    """Each view had up to three framings, with zeros for a missing one. All but the first become copies."""
+    order = ("isolated", "whole", "boxed") if cut_out else ("whole", "boxed")
+    framings = np.stack([old["looks"][name] for name in order if old["looks"][name] is not None], axis=1)
+    views, kinds = np.nonzero(framings.any(axis=2))
+    vectors, first = framings[views, kinds], np.diff(views, prepend=-1) > 0
+    originals = (first.cumsum() - 1)[~first]
+    return Samples(
+        stored(np.concatenate([vectors[first], vectors[~first]])),
+        old["sets"][views[first]],
+        hashed(vectors[first]),
+        originals,
+        np.zeros(len(originals), bool),
+        cut_out,
+        old["looks"]["benches"],
+        old["complete"],
+    )

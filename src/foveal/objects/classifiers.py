@@ -1,0 +1,162 @@
+"""The classifier under a recognizer: the default one, or the user's own. Classes are their positions."""
+
+import copy
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from foveal.errors import FovealError
+from foveal.numerics.quantized import Quantized
+from foveal.numerics.sampling import evenly
+from foveal.numerics.stages import stage
+from foveal.numerics.threads import thread_map
+from foveal.objects.samples import Samples, precision
+from foveal.subspace import LocalSubspaceClassifier, Whitening
+
+_WHITENED_CLASSES, _WHITENED_VECTORS = 256, 4096  # More barely move the leading axes.
+
+Sets = list[np.ndarray]
+
+
+@stage("class-subspaces")
+@dataclass(frozen=True)
+class ClassSubspaces:
+    """The default: variation inside classes is played down, and each class is a subspace with soft edges.
+
+    Given the whitening, a class's basis depends on no other class. `axes` and `bases` are rounded as they
+    are learned, so that a saved model is small and still answers exactly as before.
+    """
+
+    whitening: Whitening
+    axes: Quantized
+    settings: LocalSubspaceClassifier
+    bases: list[Quantized]
+
+    @classmethod
+    def prepare(cls, classes: Sequence[Samples]) -> Self:
+        chosen = [classes[i] for i in evenly(len(classes), _WHITENED_CLASSES)]
+        sample = [one.vectors.take(evenly(one.n_vectors, _WHITENED_VECTORS // len(chosen))) for one in chosen]
+        whitening, settings = _defaults(len(classes), sample[0].length)
+        whitening.fit([vectors.decoded() for vectors in sample], range(len(sample)))
+        axes = _rounded(whitening.axes_)
+        whitening.axes_ = axes.decoded()
+        return cls(whitening, axes, settings, [])
+
+    def taught(self, classes: Sequence[Samples]) -> Self:
+        return replace(self, bases=list(thread_map(self.basis, classes)))
+
+    def basis(self, samples: Samples) -> Quantized:
+        views = self.transform([samples.vectors.decoded()])
+        return _rounded(copy.copy(self.settings).fit(views, [0]).bases_.vectors)
+
+    def transform(self, sets: Sets) -> Sets:
+        return self.whitening.transform(sets)
+
+    def scores(self, transformed: Sets) -> np.ndarray:
+        return self._ensemble.similarity(transformed)
+
+    @cached_property
+    def _ensemble(self) -> LocalSubspaceClassifier:
+        return copy.copy(self.settings).with_bases([basis.decoded() for basis in self.bases])
+
+    def to_state(self) -> dict[str, Any]:
+        whitening = copy.copy(self.whitening)
+        del whitening.axes_
+        return {"whitening": whitening, "axes": self.axes, "settings": self.settings, "bases": self.bases}
+
+    @classmethod
+    def from_state(cls, values: Mapping[str, Any], version: int) -> Self:
+        values["whitening"].axes_ = values["axes"].decoded()
+        return cls(**values)
+
+
+@stage("own-classifier")
+@dataclass(frozen=True)
+class OwnClassifier:
+    """The transformers of the user's pipeline, if any, and the classifier of sets that ends it."""
+
+    steps: list[Any]
+    last: Any
+
+    @classmethod
+    def prepare(cls, template: Any, classes: Sequence[Samples]) -> Self:
+        steps, last = _parts(clone(template))
+        sets, codes = _labelled(classes) if steps else ([], None)
+        for step in steps:
+            sets = step.fit_transform(sets, codes)
+        return cls(steps, last)
+
+    def taught(self, classes: Sequence[Samples]) -> Self:
+        sets, codes = _labelled(classes)
+        return replace(self, last=clone(self.last).fit(self.transform(sets), codes))
+
+    def transform(self, sets: Sets) -> Sets:
+        for step in self.steps:
+            sets = step.transform(sets)
+        return sets
+
+    def scores(self, transformed: Sets) -> np.ndarray:
+        return self.last.decision_function(transformed)
+
+
+Classifier = ClassSubspaces | OwnClassifier
+
+
+def prepared(template: Any, classes: Sequence[Samples]) -> Classifier:
+    """The classifier with its transformers fitted, which is yet to be `taught` some classes."""
+    return ClassSubspaces.prepare(classes) if template is None else OwnClassifier.prepare(template, classes)
+
+
+def require_set_classifier(classifier: Any) -> None:
+    if classifier is None:
+        return
+    last = _parts(classifier)[1]
+    of_vectors = type(last).__module__.startswith("sklearn.") and not hasattr(last, "cv")
+    if isinstance(last, type) or of_vectors or not hasattr(last, "decision_function"):
+        raise FovealError(
+            f"classifier must be one of sets, such as MutualSubspaceClassifier(); got {last!r}."
+        )
+
+
+def _defaults(n_classes: int, n_features: int) -> tuple[Whitening, LocalSubspaceClassifier]:
+    """Chosen on the sets of docs/methods-objects.md."""
+    # Short vectors get fewer axes: a subspace that fills the space holds every stranger.
+    n_axes, n_dims = np.clip([n_features // 10, n_features // 6], 2, [300, 48]).tolist()
+    anchor = (
+        0.5 + 0.8 / n_classes
+    )  # The fewer the classes, the more it says that a view lies near their mean.
+    whitening = Whitening(
+        n_axes, strength=1.0, floor=0.01, within_class=True, anchor=anchor, keep_length=True
+    )
+    ensemble = LocalSubspaceClassifier(
+        n_clusters=1,
+        energy=None,
+        n_corrections=0,
+        n_nested=1,
+        n_components=n_dims,
+        n_query_components=12,
+        softness=0.3,
+        n_angles="all",
+    )
+    return whitening, ensemble
+
+
+def _rounded(rows: np.ndarray) -> Quantized:
+    return Quantized.of(rows, precision(rows.shape[1], 8))
+
+
+def _labelled(classes: Sequence[Samples]) -> tuple[Sets, np.ndarray]:
+    sets = [one.by_set() for one in classes]
+    return [views for own in sets for views in own], np.repeat(np.arange(len(sets)), list(map(len, sets)))
+
+
+def _parts(classifier: Any) -> tuple[list[Any], Any]:
+    *steps, last = (
+        [step for _, step in classifier.steps] if isinstance(classifier, Pipeline) else [classifier]
+    )
+    return [step for step in steps if step not in (None, "passthrough")], last

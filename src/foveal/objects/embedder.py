@@ -1,0 +1,173 @@
+"""From a view set's pixels to one vector a view."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foveal.features import Network
+from foveal.foreground.benches import Benches
+from foveal.foreground.framing import (
+    Framed,
+    around,
+    central_square,
+    faded,
+    is_camera_frame,
+    is_distant,
+    on_blue,
+)
+from foveal.foreground.search import Outline, find_foreground, in_pixels
+from foveal.io.files import UnreadableFile
+from foveal.io.objects import ViewsLike
+from foveal.numerics.sampling import evenly
+from foveal.numerics.threads import chunks, thread_map
+from foveal.objects.crops import Crop
+from foveal.objects.duplicates import fingerprint
+from foveal.objects.reading import MAX_FRAMES, Block, Reader
+
+Memo = dict[bool, np.ndarray]  # A view's vectors so far, by whether its object was cut out.
+
+
+class Views(NamedTuple):
+    """A set's vectors. A row of zeros shows nothing.
+
+    places: where each view stands in the set.
+    cut_out: the object was told from its background.
+    benches: what a still camera saw behind it.
+    fingerprints, framings: for each view, if the embedder was asked for them. The first framing is the
+        vector's own. The others show the view as a query might that is framed in another way.
+    """
+
+    vectors: np.ndarray
+    places: np.ndarray
+    cut_out: bool = False
+    benches: tuple[np.ndarray, ...] = ()
+    fingerprints: tuple[np.ndarray, ...] = ()
+    framings: tuple[tuple[Framed, ...], ...] = ()
+
+
+@dataclass(frozen=True)
+class Embedder:
+    """`empty` is the bare scene, read as a view is; `benches` are the scenes that training saw.
+
+    With `max_views` it serves training: it gives framings, and samples a set that is far longer than that.
+    """
+
+    features: Any
+    crop: Crop | None = None
+    isolate: bool = True
+    empty: np.ndarray | None = None
+    benches: Benches | None = None
+    fingerprints: bool = False
+    max_views: int | None = None
+
+    @property
+    def size(self) -> int:
+        return getattr(self.features, "size", 224)
+
+    @property
+    def weighs_patches(self) -> bool:
+        """Such features take a mask beside the pixels, and a picture of any proportions."""
+        return isinstance(self.features, Network)
+
+    @property
+    def reader(self) -> Reader:
+        side = max(256, 2 * self.size)  # The object may be a small part of the picture.
+        return Reader(side if self.isolate else min(side, 4 * self.size), self.crop)
+
+    def embed(
+        self, views: ViewsLike, channel_order: str, threads: int, errors: list[UnreadableFile] | None
+    ) -> Views | None:
+        """None if no view is left. Unreadable files go into `errors`, if that is given."""
+        blocks = self.reader.blocks(views, channel_order, errors)
+        if self.max_views:
+            blocks = [blocks[i] for i in evenly(len(blocks), 1 + 2 * self.max_views // MAX_FRAMES)]
+        inner = 1 if len(blocks) > 1 else threads
+
+        def work(read: Callable[[int], Block]) -> Views | None:
+            places, pixels = read(inner)
+            return self.describe(pixels, inner)._replace(places=np.array(places)) if places else None
+
+        parts = [part for part in thread_map(work, blocks, threads) if part]
+        return _joined(parts) if len(parts) > 1 else parts[0] if parts else None
+
+    def describe(self, views: Sequence[np.ndarray], threads: int = 1, memos: Sequence[Memo] = ()) -> Views:
+        """Views that have been read. `memos` has the known vectors of each, and gets the new ones."""
+        found = find_foreground(views, self.empty, self.benches) if self.isolate else None
+        outlines = found.outlines if found and found.usable else None
+        cut_out, memos = outlines is not None, memos or [{} for _ in views]
+        framings: list[tuple[Framed, ...]] = [() for _ in views]
+
+        def fill(places: list[int]) -> None:
+            for i in places:
+                framings[i] = self._around(views[i], outlines[i]) if outlines else self._uncut(views[i])
+            for i, vector in zip(places, self.vectors([framings[i][0] for i in places]), strict=True):
+                memos[i][cut_out] = vector
+
+        missing = [i for i, memo in enumerate(memos) if cut_out not in memo]
+        list(thread_map(fill, chunks(missing, self.batch), threads))
+        return Views(
+            np.array([memo[cut_out] for memo in memos]),
+            np.arange(len(views)),
+            cut_out,
+            (found.bench,) if found and found.bench is not None else (),
+            tuple(map(fingerprint, views)) if self.fingerprints else (),
+            tuple(framings) if self.max_views else (),
+        )
+
+    @property
+    def batch(self) -> int:
+        """The views that one thread describes at a time. A network gains nothing from more than a few."""
+        return 5 if self.weighs_patches else 16
+
+    def vectors(self, framed: Sequence[Framed]) -> np.ndarray:
+        """A black picture shows nothing, and gets zeros."""
+        pixels, masks = zip(*framed, strict=True)
+        vectors = (
+            self.features.describe(pixels, masks)
+            if self.weighs_patches
+            else self.features.transform(list(pixels))
+        )
+        return np.asarray(vectors, np.float32) * np.array(
+            [[bool(one.flat[0] or one.any())] for one in pixels]
+        )
+
+    def _whole(self, view: np.ndarray, box: Any = None) -> Framed:
+        pixels = (
+            self.features.scaled(view, box) if self.weighs_patches else central_square(view, self.size, box)
+        )
+        return Framed(pixels.copy() if pixels is view and self.max_views else pixels)
+
+    def _uncut(self, view: np.ndarray) -> tuple[Framed, ...]:
+        """The network also learns a camera's central square, which portrait and landscape frames share."""
+        if self.max_views and self.weighs_patches and is_camera_frame(view):
+            return self._whole(view), Framed(central_square(view, self.size))
+        return (self._whole(view),)
+
+    def _around(self, view: np.ndarray, outline: Outline | None) -> tuple[Framed, ...]:
+        if outline is None:
+            return (Framed(np.zeros((self.size, self.size), np.uint8)),)
+        pixels, mask = around(view, outline, self.size)
+        cut = Framed(faded(pixels, mask), mask) if self.weighs_patches else Framed(on_blue(pixels, mask))
+        if not self.max_views:
+            return (cut,)
+        boxes = [None, in_pixels(outline.box, view)] if is_distant(view, outline) else [None]
+        return cut, *map(partial(self._whole, view), boxes)
+
+
+def _joined(parts: list[Views]) -> Views:
+    """The blocks of one set, in its order. They show the same bench."""
+    vectors, places, cut_out, benches, *each = zip(*parts, strict=True)
+    order = np.argsort(np.concatenate(places))
+    listed = ([item for block in blocks for item in block] for blocks in each)
+    fingerprints, framings = (tuple(items[i] for i in order) if items else () for items in listed)
+    return Views(
+        np.concatenate(vectors)[order],
+        np.concatenate(places)[order],
+        any(cut_out),
+        benches[0],
+        fingerprints,
+        framings,
+    )
