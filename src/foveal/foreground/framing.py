@@ -36,9 +36,9 @@ def central_square(view: np.ndarray, size: int, box: Box | None = None) -> np.nd
     return resize(view, size, size, (x0 + dx, y0 + dy, x1 - dx, y1 - dy))
 
 
-def is_camera_frame(view: np.ndarray) -> bool:
-    """Whether the view is oblong, as a camera's picture is, and not long, as a crop may be."""
-    return 1.2 < max(view.shape[:2]) / min(view.shape[:2]) <= _WIDEST_CAMERA
+def is_video_frame(view: np.ndarray) -> bool:
+    """Whether the view is as oblong as a video frame, and not as long as a crop may be."""
+    return 1.5 < max(view.shape[:2]) / min(view.shape[:2]) <= _WIDEST_CAMERA
 
 
 def is_distant(view: np.ndarray, outline: Outline) -> bool:

@@ -9,10 +9,13 @@ from typing import Any
 import numpy as np
 
 from foveal.io.state import unpack
+from foveal.numerics.sampling import fairly
 from foveal.objects.duplicates import hashed
 from foveal.objects.gallery import Gallery
 from foveal.objects.recognizer import Recognizer
 from foveal.objects.samples import Samples, stored
+
+_FEW_COPIES = 40
 
 # The classes whose values are those of version 1 of a stage.
 _STAGES = {
@@ -86,9 +89,12 @@ def _samples(old: Mapping[str, Any], cut_out: bool) -> Samples:
     framings = np.stack([old["looks"][name] for name in order if old["looks"][name] is not None], axis=1)
     views, kinds = np.nonzero(framings.any(axis=2))
     vectors, first = framings[views, kinds], np.diff(views, prepend=-1) > 0
-    originals = (first.cumsum() - 1)[~first]
+    # With as many copies as views, the cut-out views lose their hold on the class's subspace.
+    copies = np.flatnonzero(~first)
+    copies = copies[fairly(views[copies], max(first.sum() // 4, _FEW_COPIES))]
+    originals = (first.cumsum() - 1)[copies]
     return Samples(
-        stored(np.concatenate([vectors[first], vectors[~first]])),
+        stored(np.concatenate([vectors[first], vectors[copies]])),
         old["sets"][views[first]],
         hashed(vectors[first]),
         originals,

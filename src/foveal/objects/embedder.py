@@ -14,8 +14,8 @@ from foveal.foreground.framing import (
     around,
     central_square,
     faded,
-    is_camera_frame,
     is_distant,
+    is_video_frame,
     on_blue,
 )
 from foveal.foreground.search import Outline, find_foreground, in_pixels
@@ -141,8 +141,8 @@ class Embedder:
         return Framed(pixels.copy() if pixels is view and self.max_views else pixels)
 
     def _uncut(self, view: np.ndarray) -> tuple[Framed, ...]:
-        """The network also learns a camera's central square, which portrait and landscape frames share."""
-        if self.max_views and self.weighs_patches and is_camera_frame(view):
+        """The network also learns a video frame's central square, which portrait and landscape share."""
+        if self.max_views and self.weighs_patches and is_video_frame(view):
             return self._whole(view), Framed(central_square(view, self.size))
         return (self._whole(view),)
 

@@ -86,12 +86,15 @@ class Samples(NamedTuple):
 
     def twins(self, vectors: np.ndarray, fingerprints: np.ndarray) -> np.ndarray:
         """Which of these views are which of the class's own, `(views, own views)`."""
+        same = alike(fingerprints, self.fingerprints)
+        if self.vectors.codes.dtype == np.uint8:  # Four bits are too coarse to tell near views apart.
+            return same
         # Views from a model of format 1 have no thumbnail, and are known by their vectors alone.
         own = self.views().astype(np.float64)
         rounding = np.square(self.vectors.like(vectors).decoded() - vectors).sum(axis=1, keepdims=True)
         squares = np.square(vectors, dtype=np.float64).sum(axis=1, keepdims=True)
         distances = squares + np.square(own).sum(axis=1) - 2 * vectors @ own.T
-        return alike(fingerprints, self.fingerprints) | (distances <= 2 * rounding + 1e-9 * squares)
+        return same | (distances <= 2 * rounding + 1e-9 * squares)
 
     def fold(self, number: int) -> tuple[np.ndarray, np.ndarray]:
         """Which views train and which are held out: whole sets or, of a single set, a run with gaps round it.
