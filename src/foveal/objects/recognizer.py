@@ -28,7 +28,7 @@ from foveal.objects.evaluation import Evaluation, Examiner
 from foveal.objects.gallery import Gallery
 from foveal.objects.match import Label, Match
 from foveal.objects.reading import empty_scene
-from foveal.objects.rounds import Round, cross_validation, unseen
+from foveal.objects.rounds import NOTHING_READ, Round, cross_validation, unseen
 from foveal.objects.samples import Samples
 from foveal.objects.sets import Numbered, embedded, labelled, numbered, precomputed
 from foveal.objects.streams import Stream, Tracks
@@ -206,27 +206,18 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             gallery, embedder = self.gallery_, self._query_embedder(self.gallery_)
             described = self._described(embedder, enumerate(listed), channel_order, on_error, progress, True)
             if cases := unseen(gallery, listed, classes[codes].tolist(), described):
+                examiner = Examiner(self.false_reject_rate, embedder, channel_order, cross_validated=False)
                 with limited(self.n_jobs):
-                    examiner = Examiner(
-                        self.false_reject_rate, embedder, channel_order, cross_validated=False
-                    )
                     return examiner.evaluate([Round(gallery, cases)])
             on_error, progress = on_error and (lambda error: None), None  # Both have heard of these sets.
         fresh = self._untrained(getattr(self, "features_", self.features))
-        collected = fresh._collect(listed, codes, channel_order, on_error, progress)
-        if not collected:
-            raise FovealError("There is nothing to test on: no set could be read.")
-        report_shared(
-            classes[list(collected)],
-            [one.samples for one in collected.values()],
-            dict(enumerate(collected.values())),
-            listed,
-        )
-        rounds = cross_validation(self.classifier, classes[list(collected)], list(collected.values()), listed)
+        if not (by_code := fresh._collect(listed, codes, channel_order, on_error, progress)):
+            raise FovealError(NOTHING_READ)
+        classes, collected = classes[list(by_code)], list(by_code.values())
+        report_shared(classes, [one.samples for one in collected], dict(enumerate(collected)), listed)
+        examiner = Examiner(self.false_reject_rate, fresh._embedder(), channel_order, cross_validated=True)
         with limited(self.n_jobs):
-            return Examiner(
-                self.false_reject_rate, fresh._embedder(), channel_order, cross_validated=True
-            ).evaluate(rounds)
+            return examiner.evaluate(cross_validation(self.classifier, classes, collected, listed))
 
     def save(self, path: PathLike) -> None:
         """Write one file. It holds the network, the kept views' vectors and thumbnails, and `background`."""

@@ -15,6 +15,8 @@ from foveal.objects.match import Label
 from foveal.objects.samples import Samples
 from foveal.objects.sets import name_of
 
+NOTHING_READ = "There is nothing to test on: no set could be read."
+
 _log = logging.getLogger("foveal")
 
 
@@ -47,7 +49,7 @@ def unseen(
         if (new := _new_views(views, taught.get(labels[i]))).any():
             cases.append(Case(name_of(sets[i], i), sets[i], labels[i], views.vectors[new], views.places[new]))
     if not n_sets:
-        raise FovealError("There is nothing to test on: no set could be read.")
+        raise FovealError(NOTHING_READ)
     if len(cases) < n_sets / 2:
         _log.warning("The recognizer was trained on these sets, so its settings are cross-validated on them.")
         return None
