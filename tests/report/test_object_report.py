@@ -17,7 +17,8 @@ def stripes(rng, kind, n_views=8):
     """Views of stripes at the angle of their kind."""
     y, x = np.mgrid[:48, :48]
     along = x * np.cos(0.6 * kind) + y * np.sin(0.6 * kind)
-    return [(128 + 100 * np.sin(along + phase)).astype(np.uint8) for phase in rng.uniform(0, 6, n_views)]
+    views = 128 + 100 * np.sin(along + rng.uniform(0, 6, (n_views, 1, 1)))
+    return list((views + rng.uniform(-20, 20, views.shape)).astype(np.uint8))  # No two are one picture.
 
 
 @pytest.fixture(scope="module")

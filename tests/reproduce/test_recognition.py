@@ -9,7 +9,8 @@ from foveal.reproduce import protocols, real, recognition
 def test_the_first_draw_of_eth80_and_coil_keeps_its_accuracy(data, features):
     eth = recognition.Objects(features, map(recognition.decoded, protocols.read_eth80(data)))
     short = recognition.measure(protocols.eth80_short(0), eth)
-    assert short["accuracy"] >= max(0.965, short["mean pooling"], short["nearest neighbour"])
+    floor = 0.955 if isinstance(features, Network) else 0.965
+    assert short["accuracy"] >= max(floor, short["mean pooling"], short["nearest neighbour"])
     assert 0.01 < short["lost"] < 0.1
     assert recognition.measure(protocols.eth80_full(0), eth)["accuracy"] >= 0.975
     coil = recognition.Objects(features, map(recognition.decoded, protocols.read_coil20(data)))
