@@ -39,7 +39,7 @@ _PROJECTIONS = {
 _LAYOUT_CHANNELS = 32
 # The spreads and the parts' weights were chosen on the sets of docs/methods-objects.md.
 _FINE_SPREAD, _COARSE_SPREAD = 0.22, 0.27
-_PART_WEIGHTS = {"fine": 1.0, "coarse": 1.0, "layout": 0.5, "colour": 0.12, "meaning": 0.3}
+_PART_WEIGHTS = {"fine": 1.0, "coarse": 0.5, "layout": 0.33, "colour": 0.08, "meaning": 0.15}
 _OUTSIDE_WEIGHT = 0.02
 
 _starting = threading.Lock()

@@ -19,6 +19,8 @@ from foveal.objects.samples import Samples, precision
 from foveal.subspace import LocalSubspaceClassifier, Whitening
 
 _WHITENED_CLASSES, _WHITENED_VECTORS = 256, 4096  # More barely move the leading axes.
+# A class's weak axes are mostly accidents of its views. A query's are its only evidence of other sides.
+_CLASS_SOFTNESS, _QUERY_SOFTNESS = 1.0, 0.05
 
 Sets = list[np.ndarray]
 
@@ -52,7 +54,8 @@ class ClassSubspaces:
 
     def basis(self, samples: Samples) -> Quantized:
         views = self.transform([samples.vectors.decoded()])
-        return _rounded(copy.copy(self.settings).fit(views, [0]).bases_.vectors)
+        learner = copy.copy(self.settings).set_params(softness=_CLASS_SOFTNESS)
+        return _rounded(learner.fit(views, [0]).bases_.vectors)
 
     def transform(self, sets: Sets) -> Sets:
         return self.whitening.transform(sets)
@@ -127,9 +130,8 @@ def _defaults(n_classes: int, n_features: int) -> tuple[Whitening, LocalSubspace
     """Chosen on the sets of docs/methods-objects.md."""
     # Short vectors get fewer axes: a subspace that fills the space holds every stranger.
     n_axes, n_dims = np.clip([n_features // 10, n_features // 6], 2, [300, 48]).tolist()
-    anchor = (
-        0.5 + 0.8 / n_classes
-    )  # The fewer the classes, the more it says that a view lies near their mean.
+    # The fewer the classes, the more it says that a view lies near their mean.
+    anchor = 0.5 + 0.8 / n_classes
     whitening = Whitening(
         n_axes, strength=1.0, floor=0.01, within_class=True, anchor=anchor, keep_length=True
     )
@@ -140,7 +142,7 @@ def _defaults(n_classes: int, n_features: int) -> tuple[Whitening, LocalSubspace
         n_nested=1,
         n_components=n_dims,
         n_query_components=12,
-        softness=0.3,
+        softness=_QUERY_SOFTNESS,
         n_angles="all",
     )
     return whitening, ensemble
