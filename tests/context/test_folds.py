@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from foveal.context.folds import assign_folds, effective_count, find_groups, threshold
+from foveal.context.folds import assign_folds, find_groups
+from foveal.numerics.conformal import effective_count
+from foveal.scenes.evidence import threshold
 
 
 def unrelated(rng, n):

@@ -7,7 +7,7 @@ from PIL import Image
 
 from foveal import FovealError
 from foveal.report import overlays
-from foveal.report.lettering import runs
+from foveal.io.lettering import runs
 
 pytestmark = pytest.mark.filterwarnings("error")
 GREY = Image.new("RGB", (200, 100), (120, 120, 120))

@@ -1,6 +1,6 @@
 """`foveal info`."""
 
-from foveal.cli.common import JsonOption, ModelArgument, print_facts, print_json
+from foveal.cli.common import JsonOption, ModelArgument, print_facts, print_json, print_table
 
 
 def info(model: ModelArgument, as_json: JsonOption = False) -> None:
@@ -18,4 +18,13 @@ def info(model: ModelArgument, as_json: JsonOption = False) -> None:
         "file": f"{model.stat().st_size / 1e6:.2f} MB, format {header['format_version']}, checksum good",
         "saved by": f"Foveal {header['foveal_version']}",
     }
-    print_facts(facts | load(model).describe())
+    loaded = load(model)
+    print_facts(facts | loaded.describe())
+    if header["kind"] == "objects":
+        rows = [
+            (*count[:3], len(count.sets), ", ".join(count.sets[:12]) + ", …" * (len(count.sets) > 12))
+            for count in loaded.counts()
+        ]
+        print_table(
+            ["class", "views", "occasions", "sets", "numbers and names"], rows, "What is kept of each class"
+        )

@@ -1,11 +1,13 @@
 """`foveal objects`."""
 
-from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from foveal.cli import object_output
 from foveal.cli.common import (
     BackboneOption,
     Failures,
@@ -17,13 +19,10 @@ from foveal.cli.common import (
     Preset,
     PresetOption,
     ReportOption,
-    Rows,
     SchedulerOption,
     SkipOption,
     notice,
     print_facts,
-    print_json,
-    print_table,
     progress,
     skipping,
 )
@@ -31,8 +30,7 @@ from foveal.errors import FovealError
 
 if TYPE_CHECKING:
     from foveal.io.objects import ViewSet
-    from foveal.objects.evaluation import Evaluation
-    from foveal.objects.match import Label, Match
+    from foveal.objects.match import Label
     from foveal.objects.recognizer import Recognizer
 
 app = typer.Typer(no_args_is_help=True, help="Name an object from several views.")
@@ -40,7 +38,8 @@ app = typer.Typer(no_args_is_help=True, help="Name an object from several views.
 Data = Annotated[
     Path, typer.Argument(metavar="DATA", help="A folder with a folder or a video for each class.")
 ]
-LabelArgument = Annotated[str, typer.Argument(metavar="LABEL", help="The name of the class.")]
+_LABEL = typer.Argument(metavar="LABEL", help="The name of the class.")
+LabelArgument = Annotated[str, _LABEL]
 Masks = Annotated[
     str | None, typer.Option(metavar="NAME", help="Apply the masks in subfolders of this name.")
 ]
@@ -55,8 +54,18 @@ Rate = Annotated[
         min=0, max=1, metavar="SHARE", help="Known objects that may be called unknown; 0.05 at first."
     ),
 ]
+Groups = Annotated[
+    str | None,
+    typer.Option(
+        metavar="folder|set|REGEX",
+        help="Which pictures share an occasion: sets whose folders have one name (the default), "
+        "no two sets, or those whose paths have the same match.",
+    ),
+]
+StrangersOption = Annotated[
+    Path | None, typer.Option(metavar="DIR", help="Pictures or clips of things that are none of the classes.")
+]
 _SETS = typer.Argument(metavar="SET...", help="Videos, folders of images, or images: one set each.")
-_COLUMNS = {"label": 12, "confidence": 0, "views": 0, "closest": 0}
 
 
 @app.command()
@@ -71,6 +80,8 @@ def train(
     background: Background = None,
     isolate: Isolate = None,
     false_reject_rate: Rate = None,
+    groups: Groups = None,
+    strangers: StrangersOption = None,
     skip_unreadable: SkipOption = False,
     scheduler: SchedulerOption = None,
 ) -> None:
@@ -79,8 +90,8 @@ def train(
     from foveal.io.model_file import locked
     from foveal.numerics.workers import connected
 
-    check_output(output, [data])
-    sets, labels = _read(data, masks)
+    check_output(output, [data, *filter(None, [strangers])])
+    sets, labels, occasions = _read(data, masks, groups)
     recognizer = _adjusted(
         _untrained(preset, features, backbone, isolate), crop, background, false_reject_rate
     )
@@ -89,7 +100,7 @@ def train(
         skipping(skip_unreadable) as on_error,
         progress("Learning from sets", len(sets)) as step,
     ):
-        recognizer.fit(sets, labels, on_error=on_error, progress=step)
+        recognizer.fit(sets, labels, groups=occasions, strangers=strangers, on_error=on_error, progress=step)
     output.parent.mkdir(parents=True, exist_ok=True)
     with locked(output):
         recognizer.save(output)
@@ -109,6 +120,13 @@ def identify(
     camera: Annotated[
         str | None, typer.Option(metavar="N", help="Watch this camera until Ctrl-C; on Windows, by its name.")
     ] = None,
+    find: Annotated[
+        bool,
+        typer.Option("--find", help="Under a still camera: box, name and count every object in each frame."),
+    ] = False,
+    overlay: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Save a picture of what was seen in each set.")
+    ] = None,
     masks: Masks = None,
     crop: Crop = None,
     background: Background = None,
@@ -119,6 +137,12 @@ def identify(
     """Name the object in each set, or say that it is unknown."""
     if bool(sets) == (camera is not None):
         raise FovealError("Give one or more sets, or else --camera.")
+    if find and window:
+        raise FovealError("--find follows each object by itself, and takes no --window.")
+    if overlay and not find and (window or camera is not None):
+        raise FovealError(
+            "--overlay shows a verdict on a whole set, so it goes with neither --window nor --camera."
+        )
     from foveal.io.objects import find_views
     from foveal.loading import load
     from foveal.numerics.workers import connected
@@ -136,57 +160,115 @@ def identify(
 
         device = Camera(int(camera) if camera.isdecimal() else camera)
         sources.append((str(device), device))
-    width = max((len(name) for name, _ in sources), default=0)
-    if window or camera is not None:
-        _watch(recognizer, sources, window or 10, width, as_json, failures)
+    folder = None
+    if overlay:
+        from foveal.report.overlay_folder import OverlayFolder
+
+        folder = OverlayFolder(overlay, sets or [])
+    if find:
+        object_output.show_finds(recognizer, sources, as_json, folder, failures)
+    elif window or camera is not None:
+        object_output.show_timelines(recognizer, sources, window or 10, as_json, failures)
     else:
-        table = Rows({"source": width, **_COLUMNS})
         with connected(scheduler):
-            for index, match in recognizer.identify_each([views for _, views in sources], on_error=failures):
-                _show(match, {"source": sources[index][0]}, None if as_json else table)
+            object_output.show_matches(recognizer, sources, as_json, folder, failures)
     failures.finish()
 
 
 @app.command()
 def enroll(
     model: ModelArgument,
-    label: LabelArgument,
-    sets: Annotated[list[Path], _SETS],
+    label: Annotated[str | None, _LABEL] = None,
+    sets: Annotated[list[Path] | None, _SETS] = None,
     masks: Masks = None,
     crop: Crop = None,
     background: Background = None,
+    strangers: StrangersOption = None,
     skip_unreadable: SkipOption = False,
 ) -> None:
-    """Add a class to a model, or more views to one of its classes. Loose images count as one set."""
-    from foveal.io.model_file import locked
+    """Add a class to a model, more views to a class, or strangers. Loose images count as one set."""
+    if (label is None) != (not sets) or (label is None and not strangers):
+        raise typer.BadParameter("Give a LABEL and its sets, or --strangers DIR, or both.")
     from foveal.io.objects import find_sets, split_views
-    from foveal.loading import load
 
-    found = [views for path in sets for views in find_sets(path, masks)]
+    found = [views for path in sets or [] for views in find_sets(path, masks)]
     photos = [views for views in found if views.images == (views.source,)]
     joined: list[Any] = [views for views in found if views not in photos]
     if photos:
         joined.append([image for views in photos for image in split_views(views)])  # type: ignore[union-attr]
-    with locked(model):
-        recognizer = load(model, "objects")
+    with _changing(model) as recognizer, skipping(skip_unreadable) as on_error:
         kept = recognizer.get_params(deep=False)
-        _adjusted(recognizer, crop, background, None)
-        with skipping(skip_unreadable) as on_error:
-            recognizer.enroll(joined[0], _as_label(label, recognizer), *joined[1:], on_error=on_error)
-        recognizer.set_params(**kept).save(model)
-    print_facts(recognizer.describe() | {"saved": str(model)})
+        lesson = () if label is None else (joined[0], _as_label(label, recognizer), *joined[1:])
+        _adjusted(recognizer, crop, background, None).enroll(*lesson, strangers=strangers, on_error=on_error)
+        recognizer.set_params(**kept)
 
 
 @app.command()
-def forget(model: ModelArgument, label: LabelArgument) -> None:
-    """Remove a class from a model, with all that was learned from it."""
-    from foveal.io.model_file import locked
-    from foveal.loading import load
+def forget(
+    model: ModelArgument,
+    label: LabelArgument,
+    one_set: Annotated[
+        str | None,
+        typer.Option("--set", metavar="NAME", help="Only this set: its name or number in `foveal info`."),
+    ] = None,
+) -> None:
+    """Remove a class from a model, or one of its sets, with all that was learned from it."""
+    with _changing(model) as recognizer:
+        recognizer.forget(_as_label(label, recognizer), one_set)
 
-    with locked(model):
-        recognizer = load(model, "objects")
-        recognizer.forget(_as_label(label, recognizer)).save(model)
-    print_facts(recognizer.describe() | {"saved": str(model)})
+
+@app.command()
+def rename(
+    model: ModelArgument,
+    label: LabelArgument,
+    new: Annotated[str, typer.Argument(metavar="NEW", help="Its new name.")],
+) -> None:
+    """Give a class another name."""
+    with _changing(model) as recognizer:
+        recognizer.rename(_as_label(label, recognizer), _as_label(new, recognizer))
+
+
+@app.command()
+def merge(
+    model: ModelArgument,
+    labels: Annotated[list[str], typer.Argument(metavar="LABEL...", help="The classes to join.")],
+    into: Annotated[str, typer.Option(metavar="NAME", help="A class that they join, or a new name.")],
+) -> None:
+    """Make one class of several."""
+    with _changing(model) as recognizer:
+        recognizer.merge(
+            *(_as_label(label, recognizer) for label in labels), into=_as_label(into, recognizer)
+        )
+
+
+@app.command()
+def audit(
+    data: Data,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many pictures to list.")] = 20,
+    preset: PresetOption = Preset.default,
+    features: FeaturesOption = None,
+    backbone: BackboneOption = None,
+    masks: Masks = None,
+    crop: Crop = None,
+    background: Background = None,
+    isolate: Isolate = None,
+    groups: Groups = None,
+    skip_unreadable: SkipOption = False,
+    as_json: JsonOption = False,
+    scheduler: SchedulerOption = None,
+) -> None:
+    """List the pictures in a folder that are likeliest to be in the wrong class."""
+    from foveal.numerics.workers import connected
+
+    sets, labels, occasions = _read(data, masks, groups)
+    recognizer = _adjusted(_untrained(preset, features, backbone, isolate), crop, background, None)
+    with (
+        connected(scheduler),
+        skipping(skip_unreadable) as on_error,
+        progress("Reading sets", len(sets)) as step,
+    ):
+        suspects = recognizer.audit(sets, labels, groups=occasions, on_error=on_error, progress=step)
+    object_output.show_suspects(suspects, top, as_json)
 
 
 @app.command()
@@ -194,6 +276,13 @@ def evaluate(
     data: Data,
     test: Annotated[
         Path | None, typer.Option(metavar="DATA", help="Test on these sets, instead of cross-validating.")
+    ] = None,
+    model: Annotated[
+        Path | None,
+        typer.Option("--model", metavar="MODEL", help="Test this model on DATA, instead of training."),
+    ] = None,
+    views: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Also give figures for queries of so many views.")
     ] = None,
     report: ReportOption = None,
     preset: PresetOption = Preset.default,
@@ -204,29 +293,41 @@ def evaluate(
     background: Background = None,
     isolate: Isolate = None,
     false_reject_rate: Rate = None,
+    groups: Groups = None,
+    strangers: StrangersOption = None,
     skip_unreadable: SkipOption = False,
     as_json: JsonOption = False,
     scheduler: SchedulerOption = None,
 ) -> None:
     """Measure how well the classes in a folder are told apart."""
     from foveal.io.files import check_output
+    from foveal.loading import load
     from foveal.numerics.workers import connected
 
     if report:
         check_output(report, [data])
         if report.suffix.lower() not in (".html", ".htm"):
             raise FovealError(f"The report is a web page, so its name must end in .html; got {report}.")
-    training = _read(data, masks)
-    testing = _read(test, masks) if test else training
-    recognizer = _adjusted(
-        _untrained(preset, features, backbone, isolate), crop, background, false_reject_rate
-    )
-    total = len(testing[0]) + (len(training[0]) if test else 0)
+    if model and (
+        test or features or backbone or strangers or isolate is not None or preset is not Preset.default
+    ):
+        raise FovealError(
+            "--model is trained already, so it takes neither --test nor the options of training."
+        )
+    sets, labels, occasions = _read(data, masks, groups)
+    tested, truth, _ = _read(test, masks) if test else (sets, labels, None)
+    recognizer = load(model, "objects") if model else _untrained(preset, features, backbone, isolate)
+    recognizer = _adjusted(recognizer, crop, background, false_reject_rate)
+    total = len(tested) + (len(sets) if test else 0)
     with connected(scheduler), skipping(skip_unreadable) as on_error, progress("Reading sets", total) as step:
+        training: dict[str, Any] = {"groups": occasions, "strangers": strangers}
         if test:
-            recognizer.fit(*training, on_error=on_error, progress=step)
-        result = recognizer.evaluate(*testing, on_error=on_error, progress=step)
-    _show_evaluation(result, as_json)
+            recognizer.fit(sets, labels, **training, on_error=on_error, progress=step)
+        known = [_as_label(label, recognizer) for label in truth] if model else truth
+        result = recognizer.evaluate(
+            tested, known, **({} if test else training), views=views, on_error=on_error, progress=step
+        )
+    object_output.show_evaluation(result, as_json)
     if report:
         from foveal.report.objects import write_report
 
@@ -234,14 +335,32 @@ def evaluate(
         notice(f"Report: {report}")
 
 
-def _read(data: Path, masks: str | None) -> tuple[list["ViewSet"], list[str]]:
-    from foveal.io.objects import read_objects
+def _read(
+    data: Path, masks: str | None, groups: str | None = None
+) -> tuple[list["ViewSet"], list[str], list[str | None] | None]:
+    """The sets, their labels and, unless their folders name them, their occasions."""
+    from foveal.io.objects import by_occasion, read_objects
 
     sets, labels = read_objects(data, masks)
+    occasions: list[str | None] | None = [None] * len(sets) if groups == "set" else None
+    if groups not in (None, "folder", "set"):
+        sets, labels, occasions = by_occasion(sets, labels, str(groups), data)
     images, videos = sum(len(views.images) for views in sets), sum(not views.images for views in sets)
-    counts = Counter(labels)
-    notice(f"Found {len(counts)} classes in {len(sets)} sets: {images} images and {videos} videos.")
-    return sets, labels
+    notice(f"Found {len(set(labels))} classes in {len(sets)} sets: {images} images and {videos} videos.")
+    return sets, labels, occasions
+
+
+@contextmanager
+def _changing(model: Path) -> Iterator["Recognizer"]:
+    """The model, which no other command changes meanwhile. It is saved unless there is an error."""
+    from foveal.io.model_file import locked
+    from foveal.loading import load
+
+    with locked(model):
+        recognizer = load(model, "objects")
+        yield recognizer
+        recognizer.save(model)
+    print_facts(recognizer.describe() | {"saved": str(model)})
 
 
 def _untrained(
@@ -279,55 +398,3 @@ def _as_label(text: str, recognizer: "Recognizer") -> "Label":
     if not text.removeprefix("-").isdecimal():
         raise FovealError(f"This model's labels are whole numbers, and {text!r} is not.")
     return int(text)
-
-
-def _watch(
-    recognizer: "Recognizer", sources: list[Any], window: int, width: int, as_json: bool, failures: Failures
-) -> None:
-    """Print a timeline: with `as_json` every frame, or else those where the label changes."""
-    table = None if as_json else Rows({"source": width, "frame": 0, "time": 7, **_COLUMNS})
-    for name, source in sources:
-        previous = object()
-        try:
-            for number, time, match in recognizer.stream(window).timeline(source):
-                if as_json or match.label != previous:
-                    _show(match, {"source": name, "frame": number, "time": time and round(time, 3)}, table)
-                previous = match.label
-        except FovealError as error:
-            failures(error)
-
-
-def _show(match: "Match", place: dict[str, Any], table: Rows | None) -> None:
-    if table is None:
-        ranking = [{"label": label, "score": round(score, 6)} for label, score in match.ranking]
-        verdict = {"label": match.label, "confidence": round(match.confidence, 6), "n_views": match.n_views}
-        print_json({**place, **verdict, "ranking": ranking})
-        return
-    closest = ", ".join(f"{label} {score:.2f}" for label, score in match.ranking[:3])
-    label = "(unknown)" if match.label is None else match.label
-    cells = ["" if value is None else value for value in place.values()]
-    table.add(*cells, label, f"{match.confidence:.2f}", match.n_views, closest)
-
-
-def _show_evaluation(result: "Evaluation", as_json: bool) -> None:
-    if result.caveat:
-        notice(result.caveat)
-    if as_json:
-        names = "method optimistic accuracy equal_error_rate lost stopped by_views baselines confusions"
-        print_json(
-            {name: getattr(result, name) for name in names.split()} | {"n_queries": len(result.outcomes)}
-        )
-        return
-    shares = {
-        "accuracy": result.accuracy,
-        **{f"  by {name}": share for name, share in result.baselines.items()},
-        "equal error rate": result.equal_error_rate,
-        "known, called unknown": result.lost,
-        "strangers stopped": result.stopped,
-    }
-    facts = {"method": f"{result.method}, {len(result.outcomes)} queries"}
-    print_facts(facts | {name: f"{share:.1%}" for name, share in shares.items() if share is not None})
-    counts, accuracies = map(str, result.by_views), (f"{share:.1%}" for share in result.by_views.values())
-    print_table(["views", *counts], [["accuracy", *accuracies]], "Accuracy by the number of views")
-    if result.confusions:
-        print_table(["class", "taken for", "queries"], result.confusions[:10], "Most frequent confusions")

@@ -1,4 +1,4 @@
-"""Folds and thresholds that near copies, such as the frames of one video, cannot flatter."""
+"""Folds that near copies, such as the frames of one video, cannot flatter."""
 
 from collections.abc import Iterator, Sequence
 from typing import Any
@@ -6,13 +6,11 @@ from typing import Any
 import numpy as np
 
 from foveal.context.projection import squared_distances
-from foveal.numerics.thresholds import lower_bound
 
 # Squared distance between near copies. Unrelated context vectors are 2 apart on average.
 _NEAR = 0.2
 _LOOSE = 0.45  # Where near copies abound, scenes this far apart are likely to be copies too.
 _BLOCK = 1024
-_MARGIN = 0.5  # standard errors of the recall
 _RUNS = 8  # of neighbouring groups, for each fold
 
 
@@ -99,23 +97,3 @@ def assign_folds(groups: np.ndarray, present: np.ndarray, n_folds: int) -> np.nd
             loads[fold] += sizes[run].sum()
             totals[fold] += sizes[run].sum()
     return folds[groups]
-
-
-def effective_count(scores: np.ndarray, groups: np.ndarray) -> float:
-    """How many independent scores these are worth, given how alike the ranks within each group are."""
-    ordered = np.sort(scores)
-    ranks = (np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right") - len(scores)) / 2
-    n_groups = len(np.unique(groups))
-    if n_groups < 2 or not ranks.any():
-        return 0.0
-    inflation = (np.bincount(groups, ranks) ** 2).sum() / (ranks @ ranks) * n_groups / (n_groups - 1)
-    return float(np.clip(len(scores) / max(inflation, 1), n_groups, None))
-
-
-def threshold(scores: np.ndarray, groups: np.ndarray, recall: float) -> float:
-    """The highest score that a share `recall` of new examples reach; −∞ if these cannot support that."""
-    steps = effective_count(scores, groups) + 1
-    allowed = (1 - recall) * steps + 1e-9
-    # The plain quantile keeps the promise on average, and so falls short for every other training set.
-    misses = max(int(allowed - _MARGIN * np.sqrt(allowed * recall) + 0.5), 1)
-    return lower_bound(scores, min(misses, int(allowed)) / steps)

@@ -39,7 +39,7 @@ _PROJECTIONS = {
 _LAYOUT_CHANNELS = 32
 # The spreads and the parts' weights were chosen on the sets of docs/methods-objects.md.
 _FINE_SPREAD, _COARSE_SPREAD = 0.22, 0.27
-_PART_WEIGHTS = {"fine": 1.0, "coarse": 0.5, "layout": 0.33, "colour": 0.08, "meaning": 0.15}
+_PART_WEIGHTS = {"fine": 1.0, "coarse": 0.5, "layout": 0.33, "colour": 0.08, "meaning": 0.15, "size": 0.15}
 _OUTSIDE_WEIGHT = 0.02
 
 _starting = threading.Lock()
@@ -119,10 +119,20 @@ class Network(Features):
         columns, rows = (long, short) if width > height else (short, long)
         return resize(pixels, _STRIDE * columns, _STRIDE * rows, box)
 
-    def describe(self, views: Sequence[np.ndarray], masks: Sequence[np.ndarray | None] = ()) -> np.ndarray:
-        """The vectors of scaled views. Patches count by their uint8 mask, or else by how central they are."""
-        pairs = zip(views, masks or [None] * len(views), strict=True)
-        alike = groupby(pairs, lambda pair: pair[0].shape[:2])
+    def describe(
+        self,
+        views: Sequence[np.ndarray],
+        masks: Sequence[np.ndarray | None] = (),
+        extents: Sequence[float | None] = (),
+    ) -> np.ndarray:
+        """The vectors of scaled views. Patches count by their uint8 mask, or else by how central they are.
+
+        `extents` has the size that each object had in its picture, as a share of that, where it is known.
+        """
+        unknown = [None] * len(views)
+        alike = groupby(
+            zip(views, masks or unknown, extents or unknown, strict=True), lambda one: one[0].shape[:2]
+        )
         return np.concatenate([self._describe(*zip(*group, strict=True)) for _, group in alike])
 
     def maps(self, views: Sequence[np.ndarray]) -> Maps:
@@ -134,7 +144,9 @@ class Network(Features):
         pixels /= _DEVIATION
         return self._weights().maps(pixels)
 
-    def _describe(self, views: Sequence[np.ndarray], masks: Sequence[np.ndarray | None]) -> np.ndarray:
+    def _describe(
+        self, views: Sequence[np.ndarray], masks: Sequence[np.ndarray | None], extents: Sequence[float | None]
+    ) -> np.ndarray:
         weights, maps = self._weights(), self.maps(views)
         small = np.empty((*maps.stride8.shape[:3], 3), np.float32)
         for cells, view in zip(small, views, strict=True):
@@ -154,6 +166,7 @@ class Network(Features):
             "layout": patches.layout(fine[..., :_LAYOUT_CHANNELS], on_fine),
             "colour": patches.colours(small, _on(small, masks, _FINE_SPREAD)),
             "meaning": (head * np.clip(head / 6 + 0.5, 0, 1)) @ weights.projections["head"],
+            "size": patches.sizes(np.array([extent or 0 for extent in extents], np.float32)),
         }
         return np.hstack([_PART_WEIGHTS[name] * unit_rows(part) for name, part in parts.items()])
 

@@ -9,6 +9,7 @@ import numpy as np
 
 _LAYOUT_WAVES = 3
 _HUES = np.linspace(-0.75, 0.75, 7, dtype=np.float32)
+_LOG_EXTENTS = np.linspace(-3.5, 0, 13, dtype=np.float32)
 _BRIGHTNESSES = np.linspace(0.15, 0.85, 3, dtype=np.float32)
 
 
@@ -63,6 +64,13 @@ def colours(pixels: np.ndarray, weights: np.ndarray) -> np.ndarray:
     bright = _soft_bins(total / 800, _BRIGHTNESSES) * weights.reshape(n, 1, -1)
     return np.sqrt((first[:, None] * bright[:, :, None]).reshape(n, -1, total.shape[1]) @ second.mT).reshape(
         n, -1
+    )
+
+
+def sizes(extents: np.ndarray) -> np.ndarray:
+    """Soft bins of each object's size in its picture. An extent of 0 is not known, and gets zeros."""
+    return (
+        _soft_bins(np.log(np.maximum(extents, 0.03))[:, None], _LOG_EXTENTS)[..., 0] * (extents > 0)[:, None]
     )
 
 

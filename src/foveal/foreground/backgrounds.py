@@ -1,7 +1,6 @@
-"""Which cells of a set's thumbnails differ from the background, for each way of knowing the background.
+"""Which cells of a set's thumbnails are not background, for each way of knowing the background.
 
-Thumbnails are uint8 `(views, channels, GRID²)`. The rim of the picture decides whether a way applies: each
-function gives None where it does not.
+The rim of the picture decides whether a way applies: each function gives None where it does not.
 """
 
 from collections.abc import Sequence
@@ -9,73 +8,121 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveal.foreground.differences import difference, most_repeated
-from foveal.foreground.silhouettes import GRID
+from foveal.foreground.alignment import quantile, rim
+from foveal.foreground.differences import Comparison, compare, contrast, difference, greatest, most_repeated
 from foveal.numerics.sampling import evenly
 
-RIM = np.flatnonzero(np.pad(np.zeros((GRID - 4, GRID - 4), bool), 2, constant_values=True))
-_CORNERS = np.array([0, GRID - 1, GRID * (GRID - 1), GRID * GRID - 1])
+_SAME_DAY, _OTHER_DAY = 0.25, 0.45  # the most mismatch of one scene
 _N_VOTERS = 12
-_FEW_CELLS = 12
+_FEW_CELLS = 0.003  # of the picture
 # Pairs of a difference in levels and the share of the rim within it: noise must be borne out by more of it.
 _PLAIN = ((1, 0.6), (5, 0.9))
-_STILL = ((2, 0.75), (4, 0.92), (8, 0.98))
+
+
+class Changes(NamedTuple):
+    """Masks `(views, side, side)` in the reference's frame, from which each view lies `shifts` cells away.
+
+    changed: the cells that differ from the background.
+    novel: those of them that no shake or flicker explains.
+    steady: the views that show this background at all.
+    """
+
+    changed: np.ndarray
+    novel: np.ndarray
+    steady: np.ndarray
+    shifts: np.ndarray
 
 
 class Motion(NamedTuple):
-    """`scene` is the background as far as it showed; `distinct` lists the views that are no pause."""
+    """What a still camera shows.
 
-    changed: np.ndarray
+    scene: the background, as far as it showed.
+    distinct: the views that are no pause.
+    slight: the object has hardly moved, so the changes may hold only parts of it.
+    """
+
+    changes: Changes
     scene: np.ndarray
     distinct: np.ndarray
+    slight: bool = False
 
 
-def against_backdrop(small: np.ndarray) -> np.ndarray | None:
+def against_backdrop(small: np.ndarray) -> Changes | None:
     """The background is the one colour of the rim."""
-    rim = small.take(RIM, axis=2)
-    colour = _median(rim.astype(np.uint16)).astype(np.uint8)
-    noise = _noise(difference(rim, colour.repeat(len(RIM), axis=2)), _PLAIN)
-    if noise is None:
+    side = small.shape[-1]
+    edge = np.pad(np.zeros((side - 4, side - 4), bool), 2, constant_values=True)
+    on_edge = small[..., edge]
+    colours = quantile(on_edge, 0.5).astype(np.uint8)[..., None]
+    apart = difference(on_edge[..., None], colours)[..., 0]
+    for noise, share in _PLAIN:
+        if (quantile(apart, share) <= noise).mean() >= 0.7:
+            differences = difference(small, colours)
+            # An even sky fills much of a rim too, but not all four corners.
+            if (differences[:, :: side - 1, :: side - 1] <= noise + 2).mean() >= 0.85:
+                changed = differences > 2 * noise + 6
+                return Changes(changed, changed, np.ones(len(small), bool), np.zeros((len(small), 2)))
+    return None
+
+
+def against_scene(
+    views: Sequence[np.ndarray], small: np.ndarray, scene: np.ndarray, shown: np.ndarray | None = None
+) -> Changes | None:
+    """The background is the thumbnail `scene`, where that has `shown` it."""
+    found = compare(views, small, scene, shown)
+    if found.mismatch > _OTHER_DAY or found.steady.mean() < 0.5:
         return None
-    differences = difference(small, colour.repeat(GRID * GRID, axis=2))
-    # An even sky fills much of a rim too, but not all four corners.
-    return differences > 2 * noise + 6 if (differences[:, _CORNERS] <= noise + 2).mean() >= 0.85 else None
+    changed, novel = found.changes(scene)
+    if shown is not None:
+        changed, novel = changed & shown, novel & shown
+        changed |= ~shown & _reaches(changed, ~shown)
+    return Changes(changed, novel, found.steady, found.shifts)
 
 
-def against_scene(small: np.ndarray, scene: np.ndarray) -> np.ndarray | None:
-    """The background is the thumbnail `scene`."""
-    if (steadied := _steadied(small, scene[None].take(RIM, axis=2))) is None:
+def against_each_other(views: Sequence[np.ndarray], small: np.ndarray) -> Motion | None:
+    """The camera is still, or shakes, and the background is each cell's most repeated colour."""
+    coarse = small[evenly(len(small), _N_VOTERS), :, 2::6, 2::6]
+    typical = difference(coarse[:, None], coarse).sum(axis=(1, 2, 3)).argmin()
+    found = compare(views, small, small[evenly(len(small), _N_VOTERS)[typical]])
+    if found.mismatch > _SAME_DAY or found.steady.sum() < max(0.7 * len(small), 2):
         return None
-    small, noise, steady = steadied
-    return (difference(small, scene[None]) > 2 * noise + 6) & steady[:, None]
-
-
-def against_each_other(small: np.ndarray) -> Motion | None:
-    """The camera is still, and the background is each cell's most repeated colour."""
-    usual, _ = most_repeated(small[evenly(len(small), _N_VOTERS)].take(RIM, axis=2), 4)
-    steadied = _steadied(small, usual) or _steadied(small, small[len(small) // 2][None].take(RIM, axis=2))
-    if steadied is None:
-        return None
-    small, noise, steady = steadied
     # A pause votes once: an object that rests for most of a clip would otherwise be taken for the scene.
-    distinct = np.flatnonzero(steady)[_distinct(small[steady], 2 * noise + 6)]
-    if len(distinct) < 2:
-        return None
+    distinct = _distinct(found)
     voters = distinct[evenly(len(distinct), _N_VOTERS)]
-    scene, support = most_repeated(small[voters], noise)
-    hidden = support < max(2, -(-len(voters) // 4))
-    changed = (difference(small, scene) > 2 * noise + 1) & ~hidden
+    usual = np.minimum.reduce(contrast(found.small[voters[:: 1 + len(voters) // 4]]))
+    scene = most_repeated(found.small[voters], found.tolerances(usual))
+    changed, novel = found.changes(scene)
+    if len(distinct) < 2:
+        return Motion(Changes(changed, novel, found.steady, found.shifts), scene, distinct)
+    hidden = (~changed[voters]).sum(axis=0) < max(2, -(-len(voters) // 4))
+    changed &= ~hidden
     # Where the scene never showed, the object is; but not in a view that has lost it everywhere else.
-    bare = np.count_nonzero(changed, axis=1) < _FEW_CELLS
-    occupied = ~bare if bare[distinct].mean() < 0.25 else np.ones_like(bare)
-    return Motion((changed | hidden) & (steady & occupied)[:, None], scene[0], distinct)
+    bare = changed.mean(axis=(1, 2)) < _FEW_CELLS
+    occupied = found.steady & (~bare if bare[distinct].mean() < 0.25 else True)
+    changed = (changed | hidden) & occupied[:, None, None]
+    small, moved = found.small[distinct], changed[distinct]
+    changed |= _still_body(small, moved) & occupied[:, None, None]
+    changes = Changes(changed, changed & (novel | hidden), found.steady, found.shifts)
+    return Motion(changes, scene, distinct, _hardly_moves(small, moved.any(axis=0)))
 
 
-def with_still_body(small: np.ndarray, changed: np.ndarray, area: float) -> np.ndarray:
-    """The cells to add to `changed`: of a turning mug only the handle moves, and sweeps over its own hues.
+def _reaches(changed: np.ndarray, hidden: np.ndarray) -> np.ndarray:
+    """Whether each view's changes border on what never showed, which is then taken for part of the object."""
+    border = greatest(greatest(hidden)) & ~hidden
+    return (changed & border).sum(axis=(1, 2), keepdims=True) > 0.1 * border.sum()
 
-    `area` is the share of the picture that the thumbnails cover.
-    """
+
+def _distinct(found: Comparison) -> np.ndarray:
+    sample = found.small[..., ::2, ::2].copy()
+    tolerances = 1.5 * found.tolerances(contrast(found.small)[..., ::2, ::2]).astype(np.float32)
+    kept: list[int] = []
+    for index in np.flatnonzero(found.steady).tolist():
+        if not kept or (difference(sample[index], sample[kept[-1]]) > tolerances[index]).mean() >= _FEW_CELLS:
+            kept.append(index)
+    return np.array(kept)
+
+
+def _still_body(small: np.ndarray, changed: np.ndarray) -> np.ndarray:
+    """More of the object: of a turning mug only the handle moves, and sweeps over its own hues."""
     swept, sample = changed.any(axis=0), evenly(len(small), 5)
     if np.count_nonzero(changed) >= 0.5 * len(changed) * np.count_nonzero(swept):
         return np.zeros_like(swept)
@@ -85,55 +132,15 @@ def with_still_body(small: np.ndarray, changed: np.ndarray, area: float) -> np.n
     middle = hues[len(sample) // 2]
     moving = np.bincount(hues[moved], minlength=17 * 17) / max(moved.sum(), 1)
     still = np.bincount(middle[~swept], minlength=17 * 17) / max((~swept).sum(), 1)
-    own = (moving > np.maximum(4 * area * still, 0.02)) & (np.bincount(middle[RIM], minlength=17 * 17) < 4)
+    on_rim = np.bincount(middle[rim(len(middle))], minlength=17 * 17) / rim(len(middle)).sum()
+    own = (moving > np.maximum(4 * still, 0.02)) & (on_rim < 0.01)
     body, passed = own[hues].mean(axis=0) >= 0.8, swept & ~changed
     return body & ((body & passed).sum() > 0.3 * passed.sum())
 
 
-def hardly_moves(small: np.ndarray, region: np.ndarray) -> bool:
-    """Whether the views differ little more than one of them differs from itself, three cells along."""
-    middle = small[len(small) // 2][None]
-    in_time = difference(small.max(axis=0)[None], small.min(axis=0)[None])[0]
-    in_space = difference(middle, np.roll(middle, 3 * (GRID + 1), axis=2))[0]
+def _hardly_moves(small: np.ndarray, region: np.ndarray) -> bool:
+    """Whether the views differ little more than one of them differs from itself, a little way along."""
+    middle, step = small[len(small) // 2], len(region) // 20
+    in_time = difference(small.max(axis=0), small.min(axis=0))
+    in_space = difference(middle, np.roll(middle, (step, step), axis=(1, 2)))
     return bool(in_time[region].sum() < 1.2 * in_space[region].sum())
-
-
-def _steadied(small: np.ndarray, usual_rim: np.ndarray) -> tuple[np.ndarray, int, np.ndarray] | None:
-    """The views at the exposure of that rim, their noise, and which of them have the rim at all."""
-    rim = small.take(RIM, axis=2)
-    if (noise := _noise(differences := difference(rim, usual_rim), _STILL)) is None:
-        gains = _median((usual_rim + np.float32(1)) / (rim + np.float32(1)))
-        if gains.max() > 2 or gains.min() < 0.5:  # More than automatic exposure explains.
-            return None
-        if (noise := _noise(differences := difference(_scaled(rim, gains), usual_rim), _STILL)) is None:
-            return None
-        small = _scaled(small, gains)
-    return small, noise, (differences <= 2 * noise + 1).mean(axis=1) >= 0.6
-
-
-def _distinct(small: np.ndarray, levels: int) -> list[int]:
-    steps = np.count_nonzero(difference(small[1:], small[:-1]) > levels, axis=1) if len(small) > 1 else []
-    kept = [0]
-    for index, step in enumerate(steps, 1):
-        if step < _FEW_CELLS and kept[-1] < index - 1:  # Slow motion adds up.
-            step = np.count_nonzero(difference(small[index][None], small[kept[-1]][None]) > levels)
-        if step >= _FEW_CELLS:
-            kept.append(index)
-    return kept
-
-
-def _noise(rim_differences: np.ndarray, tests: Sequence[tuple[int, float]]) -> int | None:
-    """The least difference that most views keep enough of their rim within."""
-    ascending = np.sort(rim_differences.astype(np.uint16))  # NumPy sorts 16 bits far faster than 8.
-    for levels, share in tests:
-        if np.count_nonzero(ascending[:, int(share * len(RIM))] <= levels) >= 0.7 * len(ascending):
-            return levels
-    return None
-
-
-def _median(values: np.ndarray) -> np.ndarray:
-    return np.sort(values)[..., values.shape[-1] // 2, None]
-
-
-def _scaled(levels: np.ndarray, gains: np.ndarray) -> np.ndarray:
-    return np.minimum(levels * gains + np.float32(0.5), 255).astype(np.uint8)

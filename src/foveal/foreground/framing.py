@@ -5,7 +5,6 @@ from typing import NamedTuple
 import numpy as np
 
 from foveal.foreground.search import Outline, in_pixels
-from foveal.foreground.silhouettes import GRID
 from foveal.numerics.jit import kernel
 from foveal.numerics.resize import Box, resize
 
@@ -17,10 +16,12 @@ _FADE = 0.35  # of the background's contrast stays, in case the mask has missed 
 
 
 class Framed(NamedTuple):
-    """Pixels at the features' size and, if it is known, a uint8 mask of the object in them."""
+    """Pixels at the features' size and, if they are known, a uint8 mask of the object in them and its
+    `extent`: the root of its share of the whole view."""
 
     pixels: np.ndarray
     mask: np.ndarray | None = None
+    extent: float | None = None
 
 
 def central_square(view: np.ndarray, size: int, box: Box | None = None) -> np.ndarray:
@@ -52,9 +53,10 @@ def around(view: np.ndarray, outline: Outline, size: int) -> tuple[np.ndarray, n
     x0, y0, x1, y1 = in_pixels(outline.box, view)
     x, y, half = (x0 + x1) / 2, (y0 + y1) / 2, _MARGIN * max(x1 - x0, y1 - y0) / 2
     left, top, right, bottom = in_pixels(outline.window, view)
-    across, down = GRID / (right - left), GRID / (bottom - top)
-    mask = np.zeros((GRID + 2, GRID + 2), np.uint8)  # Past the window, its empty edge repeats.
-    np.multiply(outline.mask, 255, out=mask[1:-1, 1:-1])
+    side = len(outline.mask)
+    across, down = side / (right - left), side / (bottom - top)
+    mask = np.zeros((side + 2, side + 2), np.uint8)  # Past the window, its empty edge repeats.
+    np.multiply(outline.mask, np.uint8(255), out=mask[1:-1, 1:-1])
     column, row = 1 + (x - left) * across, 1 + (y - top) * down
     on_mask = column - half * across, row - half * down, column + half * across, row + half * down
     pixels = resize(view, size, size, (x - half, y - half, x + half, y + half))

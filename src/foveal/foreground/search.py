@@ -1,69 +1,102 @@
-"""Where the object is in each view of a set."""
+"""Where the objects are in each view of a set."""
 
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import NamedTuple
 
 import numpy as np
 
 from foveal.foreground import backgrounds
-from foveal.foreground.benches import Benches, as_bench
-from foveal.foreground.silhouettes import GRID, silhouettes
-from foveal.numerics.resize import Box, resize
+from foveal.foreground.alignment import thumbnails
+from foveal.foreground.backgrounds import Changes
+from foveal.foreground.benches import Benches, against_bench, as_bench
+from foveal.foreground.silhouettes import Shape, all_shapes, main_shape
+from foveal.numerics.resize import Box
 
-_WHOLE: Box = (0, 0, 1, 1)
+SIDE = 96  # cells
 _LARGE_SIDE = 0.5  # of the picture's
+_MOST_COVERED = 0.85
+
+
+class Basis(StrEnum):
+    """What told the object from its background, or why nothing did."""
+
+    scene = "the empty scene was given"
+    backdrop = "the backdrop is plain"
+    motion = "the object moves before a still camera"
+    bench = "training saw this bench"
+    one_view = "a single view does not show what is background"
+    no_scene = "the camera moves, or the views share no background"
+    no_motion = "the object hardly moves"
+    blank = "nothing stands out from the backdrop"
+    off = "backgrounds are not removed"
+
+    @property
+    def cuts_out(self) -> bool:
+        return self in (Basis.scene, Basis.backdrop, Basis.motion, Basis.bench)
 
 
 class Outline(NamedTuple):
-    """A `GRID` × `GRID` mask over `window`, and the object's `box`. Both are xyxy shares of the image."""
+    """A mask over `window`, and the object's `box`. Both are xyxy shares of the image."""
 
     mask: np.ndarray
     window: Box
     box: Box
 
+    @property
+    def extent(self) -> float:
+        return (np.count_nonzero(self.mask) / self.mask.size) ** 0.5
+
 
 class Foreground(NamedTuple):
-    """Each view's outline, if it shows an object.
+    """`outlines` has one for each view that shows an object, and is None if the background is not known.
 
-    doubtful: the object has hardly moved, so the outlines may hold only parts of it.
-    bench: what a still camera saw behind it.
+    `bench` is what a still camera saw behind it.
     """
 
-    outlines: list[Outline | None]
-    doubtful: bool = False
+    basis: Basis
+    outlines: list[Outline | None] | None = None
     bench: np.ndarray | None = None
-
-    @property
-    def usable(self) -> bool:
-        """Doubtful outlines are, if they are too large to be one moving corner of the object."""
-        if not self.doubtful:
-            return True
-        boxes = np.array([outline.box for outline in self.outlines if outline])
-        return bool(np.median((boxes[:, 2:] - boxes[:, :2]).min(axis=1)) >= _LARGE_SIDE)
 
 
 def find_foreground(
     views: Sequence[np.ndarray], empty: np.ndarray | None = None, benches: Benches | None = None
-) -> Foreground | None:
-    """The object in uint8 views, or None if nothing tells it from its background.
+) -> Foreground:
+    """The object in uint8 views.
 
-    That is sought in `empty`, the scene without the object; then in the set itself; then among `benches`.
+    The background is sought in `empty`, the scene without the object; then in the set itself; then among
+    `benches`. A bench that showed whole comes before the set, in which the object may always hide a part.
     """
-    small = _thumbnails(views, _WHOLE)
-    found = _search(small, empty, _WHOLE)
-    if benches and (found is None or found.doubtful) and (changed := benches.changes(small)) is not None:
-        return Foreground(_outlines(changed, _WHOLE))
-    if found is None or not any(found.outlines):
-        return found
-    # A small object gets a second look, with the whole grid to itself.
-    boxes = np.array([outline.box for outline in found.outlines if outline])
-    low, high = boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)
-    room = 0.1 * (high - low) + 2 / GRID
-    (x0, y0), (x1, y1) = np.maximum(low - room, 0).tolist(), np.minimum(high + room, 1).tolist()
-    if (x1 - x0) * (y1 - y0) >= 0.4:
-        return found
-    closer = _search(_thumbnails(views, (x0, y0, x1, y1)), empty, (x0, y0, x1, y1))
-    return closer._replace(bench=found.bench) if closer and any(closer.outlines) else found
+    small = thumbnails(views, SIDE)
+    if empty is not None and (changes := _against_empty(views, small, empty)):
+        return Foreground(Basis.scene, _outlines(changes))
+    if changes := backgrounds.against_backdrop(small):
+        outlines = _outlines(changes)
+        return Foreground(Basis.backdrop, outlines) if any(outlines) else Foreground(Basis.blank)
+    likely = benches.likeliest(views[len(views) // 2]) if benches else []
+    if changes := _against_any(views, small, [bench for bench in likely if _is_whole(bench)]):
+        return Foreground(Basis.bench, _outlines(changes))
+    found = _moving_object(views, small) if len(views) > 1 else Foreground(Basis.one_view)
+    if found.bench is None and (
+        changes := _against_any(views, small, [bench for bench in likely if not _is_whole(bench)])
+    ):
+        return Foreground(Basis.bench, _outlines(changes))
+    return found
+
+
+def find_objects(
+    frame: np.ndarray, empty: np.ndarray | None, benches: Benches | None
+) -> list[Outline] | None:
+    """Every object in a frame, or None if its background is not known."""
+    small = thumbnails([frame], 2 * SIDE)
+    changes = (
+        (empty is not None and _against_empty([frame], small, empty))
+        or backgrounds.against_backdrop(small)
+        or _against_any([frame], small, benches.likeliest(frame) if benches else [])
+    )
+    if not changes:
+        return None
+    return [_outline(shape, changes.shifts[0]) for shape in all_shapes(changes.changed[0], changes.novel[0])]
 
 
 def in_pixels(box: Box, pixels: np.ndarray) -> Box:
@@ -71,44 +104,51 @@ def in_pixels(box: Box, pixels: np.ndarray) -> Box:
     return box[0] * width, box[1] * height, box[2] * width, box[3] * height
 
 
-def _search(small: np.ndarray, empty: np.ndarray | None, window: Box) -> Foreground | None:
-    if empty is not None:
-        colours, scene = np.broadcast_arrays(small, _thumbnails([empty], window))
-        for order in (1, -1):  # A setting comes with no channel order, so the scene may be BGR.
-            if (changed := backgrounds.against_scene(colours, scene[0, ::order])) is not None:
-                return Foreground(_outlines(changed, window))
-    if (changed := backgrounds.against_backdrop(small)) is not None:
-        outlines = _outlines(changed, window)
-        return Foreground(outlines) if any(outlines) else None
-    motion = backgrounds.against_each_other(small) if len(small) > 1 else None
-    return motion and _moving_object(small, motion, window)
+def _against_empty(views: Sequence[np.ndarray], small: np.ndarray, empty: np.ndarray) -> Changes | None:
+    scene = thumbnails([empty], small.shape[-1])[0]
+    if all(view.ndim == 2 for view in views):
+        scene = scene.mean(axis=0, keepdims=True).astype(np.uint8).repeat(3, axis=0)
+    # A setting comes with no channel order, so the scene may be BGR.
+    middle = small[len(small) // 2].astype(np.int16)
+    scene = min(scene, scene[::-1], key=lambda colours: np.abs(np.diff(middle - colours, axis=0)).mean())
+    return _plausible(backgrounds.against_scene(views, small, np.ascontiguousarray(scene)))
 
 
-def _moving_object(small: np.ndarray, motion: backgrounds.Motion, window: Box) -> Foreground | None:
-    area = (window[2] - window[0]) * (window[3] - window[1])
-    small, moved = small[motion.distinct], motion.changed[motion.distinct]
-    body = backgrounds.with_still_body(small, moved, area)
-    outlines = _outlines(motion.changed | body, window, least_solid=0.9)
-    masks = [outline.mask for index in motion.distinct if (outline := outlines[index])]
-    if len(masks) < len(moved) / 2:
-        return None
-    shown = 1 - np.sum(masks, axis=0, dtype=np.uint16).ravel() / len(masks)
-    doubtful = backgrounds.hardly_moves(small, moved.any(axis=0))
-    return Foreground(outlines, doubtful, None if doubtful else as_bench(motion.scene, shown))
+def _against_any(views: Sequence[np.ndarray], small: np.ndarray, benches: list[np.ndarray]) -> Changes | None:
+    return next(filter(None, (_plausible(against_bench(views, small, bench)) for bench in benches)), None)
 
 
-def _outlines(changed: np.ndarray, window: Box, least_solid: float = 0.0) -> list[Outline | None]:
-    masks, boxes, areas = silhouettes(changed.reshape(-1, GRID, GRID), least_solid)
-    sides = boxes[:, 2:] - boxes[:, :2]
-    shown = (areas >= np.maximum(0.12 * sides.prod(axis=1), 8)) & (sides.max(axis=1) >= 5)  # Not a flicker.
-    x0, y0, x1, y1 = window
-    boxes = boxes / GRID * (x1 - x0, y1 - y0, x1 - x0, y1 - y0) + (x0, y0, x0, y0)
-    parts = zip(masks, boxes.tolist(), shown, strict=True)
-    return [Outline(mask, window, tuple(box)) if seen else None for mask, box, seen in parts]
+def _plausible(changes: Changes | None) -> Changes | None:
+    return changes if changes and changes.changed.mean() < _MOST_COVERED else None
 
 
-def _thumbnails(views: Sequence[np.ndarray], window: Box) -> np.ndarray:
-    small = np.empty((len(views), 3 if any(view.ndim == 3 for view in views) else 1, GRID * GRID), np.uint8)
-    for planes, view in zip(small, views, strict=True):
-        planes[...] = resize(view, GRID, GRID, in_pixels(window, view)).reshape(GRID * GRID, -1).T
-    return small
+def _is_whole(bench: np.ndarray) -> bool:
+    return bool((bench[3] > 0).mean() > 0.995)
+
+
+def _moving_object(views: Sequence[np.ndarray], small: np.ndarray) -> Foreground:
+    if (motion := backgrounds.against_each_other(views, small)) is None:
+        return Foreground(Basis.no_scene)
+    outlines = _outlines(motion.changes, least_solid=0.75)
+    seen = [outline for index in motion.distinct if (outline := outlines[index])]
+    if len(motion.distinct) < 2 or len(seen) < len(motion.distinct) / 2:
+        return Foreground(Basis.no_motion)
+    if motion.slight:  # Small outlines may be one moving corner of the object.
+        boxes = np.array([outline.box for outline in seen])
+        large = np.median((boxes[:, 2:] - boxes[:, :2]).min(axis=1)) >= _LARGE_SIDE
+        return Foreground(Basis.motion, outlines) if large else Foreground(Basis.no_motion)
+    shown = 1 - np.array([outline.mask for outline in seen]).sum(axis=0, dtype=np.uint16) / np.float32(
+        len(seen)
+    )
+    return Foreground(Basis.motion, outlines, as_bench(motion.scene, shown))
+
+
+def _outlines(changes: Changes, least_solid: float = 0.0) -> list[Outline | None]:
+    shapes = (main_shape(*masks, least_solid) for masks in zip(changes.changed, changes.novel, strict=True))
+    return [shape and _outline(shape, shift) for shape, shift in zip(shapes, changes.shifts, strict=True)]
+
+
+def _outline(shape: Shape, shift: np.ndarray) -> Outline:
+    side, shift = len(shape.mask), np.tile(shift, 2)
+    window, box = (np.array([[0, 0, side, side], shape.box]) + shift) / side
+    return Outline(shape.mask, tuple(window.tolist()), tuple(box.clip(0, 1).tolist()))

@@ -1,108 +1,93 @@
-"""From the pixels that differ from the background to one solid shape.
+"""From the cells that differ from the background to solid shapes."""
 
-A row of the grid is one 64-bit word, so each step handles a row at a time.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
-from foveal.numerics.jit import inlined, kernel
+from foveal.foreground.differences import greatest, least
 
-GRID = 64
-_ONE = np.uint64(1)
+_LEAST_NOVEL = 4  # cells
+_LEAST_SIDE = 5
+_PART_SHARE, _PART_GAP = 0.2, 0.75  # of the main piece's area, and of its longer side
 
 
-def silhouettes(changed: np.ndarray, least_solid: float) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Clean masks `(n, GRID, GRID)`, and the xyxy box and the area of each, in cells.
+class Shape(NamedTuple):
+    """A mask, and its xyxy box in cells."""
+
+    mask: np.ndarray
+    box: np.ndarray
+
+
+class _Piece(NamedTuple):
+    number: int
+    box: np.ndarray
+    area: int
+    n_novel: int
+
+
+def main_shape(changed: np.ndarray, novel: np.ndarray, least_solid: float = 0.0) -> Shape | None:
+    """The piece with most novel cells, and the large ones near it.
 
     A shape that fills less than the share `least_solid` of its hull is replaced by the hull.
     """
-    rows = np.packbits(changed, axis=2, bitorder="little").view("<u8").reshape(-1, GRID)
-    _clean(rows, least_solid)
-    masks = np.unpackbits(rows.view(np.uint8), axis=1, bitorder="little").reshape(-1, GRID, GRID)
-    across = np.bitwise_or.reduce(rows, axis=1, keepdims=True).view(np.uint8)
-    extents = np.stack([np.unpackbits(across, axis=1, bitorder="little"), rows > 0], axis=1)
-    boxes = np.hstack([extents.argmax(axis=2), GRID - extents[..., ::-1].argmax(axis=2)])
-    return masks, boxes, np.bitwise_count(rows).sum(axis=1)
+    numbers, pieces = _pieces(changed, novel)
+    if not pieces or (main := max(pieces, key=lambda piece: piece.n_novel)).n_novel < _LEAST_NOVEL:
+        return None
+    reach = _PART_GAP * (main.box[2:] - main.box[:2]).max()
+    parts = [
+        one for one in pieces if one.area >= _PART_SHARE * main.area and _gap(one.box, main.box) <= reach
+    ]
+    return _solid(numbers, parts, least_solid)
 
 
-@inlined
-def _majority(a: np.uint64, b: np.uint64, c: np.uint64) -> np.uint64:
-    return a & b | a & c | b & c
+def all_shapes(changed: np.ndarray, novel: np.ndarray) -> list[Shape]:
+    """Each piece by itself. One that lies in a larger one's box is part of that."""
+    numbers, pieces = _pieces(changed, novel)
+    groups: list[list[_Piece]] = []
+    for piece in sorted(pieces, key=lambda piece: -piece.area):
+        middle = np.tile((piece.box[:2] + piece.box[2:]) / 2, 2)
+        around = [group for group in groups if _gap(group[0].box, middle) < 0]
+        if around and piece.area < 2 * _PART_SHARE * around[0][0].area:
+            around[0].append(piece)
+        elif piece.n_novel >= max(_LEAST_NOVEL, 0.05 * piece.area):
+            groups.append([piece])
+    return [shape for group in groups if (shape := _solid(numbers, group, 0.0))]
 
 
-@inlined
-def _widened(row: np.uint64) -> np.uint64:
-    return row | row << _ONE | row >> _ONE
+def _pieces(changed: np.ndarray, novel: np.ndarray) -> tuple[np.ndarray, list[_Piece]]:
+    """Specks and hairlines are dropped. What is left grows by a cell, to close cracks."""
+    from scipy import ndimage
+
+    cells = np.zeros((len(changed) + 2,) * 2, np.uint8)
+    cells[1:-1, 1:-1] = changed
+    cells = cells[:-2] + cells[1:-1] + cells[2:]
+    kept = cells[:, :-2] + cells[:, 1:-1] + cells[:, 2:] >= 5
+    numbers, n = ndimage.label(greatest(kept), np.ones((3, 3)))
+    areas, novelties = (np.bincount(numbers[mask], minlength=n + 1) for mask in (kept, kept & novel))
+    return numbers, [
+        _Piece(i, np.array([across.start, down.start, across.stop, down.stop]), areas[i], novelties[i])
+        for i, (down, across) in enumerate(ndimage.find_objects(numbers), 1)
+    ]
 
 
-@inlined
-def _area(rows: np.ndarray) -> int:
-    area = 0
-    for row in rows:
-        while row:
-            row, area = row & (row - _ONE), area + 1
-    return area
+def _gap(box: np.ndarray, other: np.ndarray) -> float:
+    return max(*(box[:2] - other[2:]), *(other[:2] - box[2:]))
 
 
-@kernel
-def _take_piece(rest: np.ndarray, top: int, piece: np.ndarray) -> int:
-    """Move the connected piece that starts in row `top` from `rest` to `piece`, and return its area."""
-    for y in range(GRID):
-        piece[y] = 0
-    piece[top] = rest[top] & (~rest[top] + _ONE)
-    growing = True
-    while growing:
-        growing = False
-        for step in range(2 * GRID):
-            y = step if step < GRID else 2 * GRID - 1 - step
-            row = _widened(piece[max(y - 1, 0)] | piece[y] | piece[min(y + 1, GRID - 1)]) & rest[y]
-            while row != piece[y]:
-                piece[y], growing = row, True
-                row = _widened(row) & rest[y]
-    for y in range(GRID):
-        rest[y] ^= piece[y]
-    return _area(piece)
-
-
-@kernel
-def _clean(masks: np.ndarray, least_solid: float) -> None:
-    first, second = np.empty(GRID, np.uint64), np.empty(GRID, np.uint64)
-    for i in range(len(masks)):
-        rows = masks[i]
-        # Drop specks, then grow by a cell to close cracks; the last step takes that cell off again.
-        for y in range(GRID):
-            row = _majority(rows[max(y - 1, 0)], rows[y], rows[min(y + 1, GRID - 1)])
-            first[y] = _majority(row << _ONE, row, row >> _ONE)
-        for y in range(GRID):
-            rows[y] = _widened(first[max(y - 1, 0)] | first[y] | first[min(y + 1, GRID - 1)])
-        # Pieces under a quarter of the largest are not the object. The first pass finds the largest.
-        largest = 0
-        for last_pass in range(2):
-            for y in range(GRID):
-                first[y] = rows[y]
-            for top in range(GRID):
-                while first[top]:
-                    area = _take_piece(first, top, second)
-                    largest = max(largest, area)
-                    if last_pass and 4 * area < largest:
-                        for y in range(GRID):
-                            rows[y] ^= second[y]
-        # Even surfaces do not change as they move, so fill what has the shape on all four sides.
-        above = below = np.uint64(0)
-        for y in range(GRID):
-            above |= rows[y]
-            second[y] = above
-        for y in range(GRID - 1, -1, -1):
-            leftwards = rightwards = rows[y]
-            for power in range(6):
-                leftwards |= leftwards >> np.uint64(1 << power)
-                rightwards |= rightwards << np.uint64(1 << power)
-            below |= rows[y]
-            across, down = leftwards & rightwards, second[y] & below
-            first[y], second[y] = across & down, across | down
-        # Where that leaves a skeleton, as of an object that moves slowly, two sides are enough.
-        filled = first if _area(first) >= least_solid * _area(second) else second
-        rows[0] = rows[GRID - 1] = 0
-        for y in range(1, GRID - 1):
-            row = filled[y - 1] & filled[y] & filled[y + 1]
-            rows[y] = row & row << _ONE & row >> _ONE
+def _solid(numbers: np.ndarray, pieces: list[_Piece], least_solid: float) -> Shape | None:
+    """Even surfaces do not change as they move, so fill what has the shape on all four sides."""
+    chosen, boxes = np.zeros(numbers.max() + 1, bool), np.array([piece.box for piece in pieces])
+    chosen[[piece.number for piece in pieces]] = True
+    corner, end = np.maximum(boxes[:, :2].min(axis=0) - 1, 0), boxes[:, 2:].max(axis=0) + 1
+    window = np.s_[corner[1] : end[1], corner[0] : end[0]]
+    part, behind = chosen.take(numbers[window]), np.logical_or.accumulate
+    down = behind(part) & behind(part[::-1])[::-1]
+    across = behind(part, axis=1) & behind(part[:, ::-1], axis=1)[:, ::-1]
+    # Where that leaves a skeleton, as of an object that moves slowly, two sides are enough.
+    inner, hull, mask = down & across, down | across, np.zeros(numbers.shape, bool)
+    mask[window] = least(inner if np.count_nonzero(inner) >= least_solid * np.count_nonzero(hull) else hull)
+    columns, rows = np.flatnonzero(mask.any(axis=0)), np.flatnonzero(mask.any(axis=1))
+    if not len(rows):
+        return None
+    box = np.array([columns[0], rows[0], columns[-1] + 1, rows[-1] + 1])
+    return Shape(mask, box) if (box[2:] - box[:2]).max() >= _LEAST_SIDE else None

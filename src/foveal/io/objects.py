@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
@@ -79,6 +80,32 @@ def read_objects(root: PathLike, masks: str | None = None) -> tuple[list[ViewSet
         )
     found.sort(key=lambda pair: natural_key(pair[1]))
     return [views for views, _ in found], [normalize(label) for _, label in found]
+
+
+def by_occasion(
+    sets: list[ViewSet], labels: list[str], pattern: str, root: Path
+) -> tuple[list[ViewSet], list[str], list[str | None]]:
+    """The sets, parted where their files' paths under `root` match a regular expression differently; their
+    labels; and each one's match."""
+    try:
+        rule = re.compile(pattern)
+    except re.error as error:
+        raise FovealError(
+            f"--groups must be 'folder', 'set' or a regular expression; {pattern!r}: {error}."
+        ) from error
+    parts = []
+    for views, label in zip(sets, labels, strict=True):
+        members = defaultdict(list)
+        for i, file in enumerate(views.images or [views.source]):
+            members[(match := rule.search(os.path.relpath(file, root))) and match[0]].append(i)
+        for occasion, places in members.items():
+            images, masks = (
+                files and tuple(files[i] for i in places) for files in (views.images, views.masks)
+            )
+            parts.append((ViewSet(views.source, images or (), masks), label, occasion))
+    if len({occasion for *_, occasion in parts}) < 2:
+        raise FovealError(f"--groups {pattern} does not tell paths such as {sets[0]} apart. Change it.")
+    return [part[0] for part in parts], [part[1] for part in parts], [part[2] for part in parts]
 
 
 def find_views(path: PathLike, masks: str | None = None) -> ViewSet:

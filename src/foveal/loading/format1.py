@@ -8,12 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from foveal.features import Appearance, Pixels
+from foveal.foreground.search import Basis
 from foveal.io.state import unpack
 from foveal.numerics.sampling import fairly
 from foveal.objects.duplicates import hashed
+from foveal.objects.embedder import Embedder
 from foveal.objects.gallery import Gallery
 from foveal.objects.recognizer import Recognizer
-from foveal.objects.samples import Samples, stored
+from foveal.objects.samples import Samples, SetRecord, stored
+from foveal.objects.strangers import Strangers
 
 _FEW_COPIES = 40
 
@@ -65,7 +69,11 @@ def migrate(kind: str, state: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     catalogue = old["catalogue_"]
     samples = [_samples(one, i in catalogue["members"]) for i, one in enumerate(catalogue["specimens"])]
     settings = {name: value for name, value in old.items() if not name.endswith("_")}
-    gallery = Gallery.fit(old["classifier"], catalogue["classes"], samples)
+    # A backbone is not loaded until it is needed.
+    embedder = Embedder(old["features_"]) if isinstance(old["features_"], Appearance | Pixels) else None
+    gallery = Gallery.fit(
+        old["classifier"], catalogue["classes"], samples, Strangers.generate(embedder, samples)
+    )
     return Recognizer.from_state(settings | {"features": old["features_"], "gallery": gallery}, 1)
 
 
@@ -93,13 +101,17 @@ def _samples(old: Mapping[str, Any], cut_out: bool) -> Samples:
     copies = np.flatnonzero(~first)
     copies = copies[fairly(views[copies], max(first.sum() // 4, _FEW_COPIES))]
     originals = (first.cumsum() - 1)[copies]
+    sets, benches = old["sets"][views[first]], old["looks"]["benches"]
+    record = SetRecord(basis=(Basis.motion if cut_out else Basis.off).name)
+    records = dict.fromkeys(sets.tolist(), record)
+    if benches is not None:  # Which set each came from was not stored.
+        records[int(sets[0])] = record._replace(benches=tuple(benches.reshape(-1, 4, 64, 64)))
     return Samples(
         stored(np.concatenate([vectors[first], vectors[copies]])),
-        old["sets"][views[first]],
+        sets,
+        records,
         hashed(vectors[first]),
         originals,
-        np.zeros(len(originals), bool),
-        cut_out,
-        old["looks"]["benches"],
+        np.zeros(len(originals), np.int8),
         old["complete"],
     )

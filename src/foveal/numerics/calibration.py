@@ -31,22 +31,28 @@ def fit_linear(scores: np.ndarray, targets: np.ndarray, rising: bool = True) -> 
     return _fit(scores, solve, rising)
 
 
-def fit_logistic(scores: np.ndarray, outcomes: np.ndarray, rising: bool = True) -> np.ndarray:
-    """Logistic regression with Platt's soft targets, so that few examples never give certainty."""
-    hits, misses = outcomes.sum(), (~outcomes).sum()
+def fit_logistic(
+    scores: np.ndarray, outcomes: np.ndarray, rising: bool = True, counts: np.ndarray | None = None
+) -> np.ndarray:
+    """Logistic regression with Platt's soft targets, so that few examples never give certainty.
+
+    `counts` says how many examples each row stands for.
+    """
+    times = np.ones(len(outcomes)) if counts is None else counts
+    hits, misses = times @ outcomes, times @ ~outcomes
     targets = np.where(outcomes, (hits + 1) / (hits + 2), 1 / (misses + 2))
 
     def solve(design: np.ndarray, penalty: np.ndarray) -> np.ndarray:
         def loss(weights: np.ndarray) -> float:
             logits = design @ weights
-            return np.logaddexp(0, logits).sum() - targets @ logits + weights @ penalty @ weights / 2
+            return times @ (np.logaddexp(0, logits) - targets * logits) + weights @ penalty @ weights / 2
 
-        weights = np.append(np.zeros(design.shape[1] - 1), logit(targets.mean()))
+        weights = np.append(np.zeros(design.shape[1] - 1), logit(np.average(targets, weights=times)))
         lowest = loss(weights)
         for _ in range(50):
             p = sigmoid(design @ weights)
-            curvature = design.T * (p * (1 - p)) @ design + penalty
-            step = np.linalg.solve(curvature, design.T @ (p - targets) + penalty @ weights)
+            curvature = design.T * (times * p * (1 - p)) @ design + penalty
+            step = np.linalg.solve(curvature, design.T @ (times * (p - targets)) + penalty @ weights)
             if np.abs(step).max() < 1e-4:
                 break
             while (value := loss(weights - step)) > lowest:  # Newton's step overshoots on rare outcomes.

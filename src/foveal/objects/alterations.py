@@ -9,14 +9,35 @@ import numpy as np
 from foveal.foreground.framing import Framed, faded
 from foveal.numerics.jit import inlined, kernel
 from foveal.numerics.resize import resize
+from foveal.objects.samples import Kind
 
-# Chosen on the sets of docs/methods-objects.md, where stronger changes did worse.
-_TILT = 15  # degrees
-_ZOOM, _SHIFT = 0.15, 0.08
-_SATURATION, _GAMMA, _EXPOSURE, _TINT = 0.18, 0.24, 0.15, 0.04  # as logarithms
-_BLURRED_SHARE, _BLUR = 0.25, (0.4, 0.8)  # as the share of the resolution that is left
 _QUARTER_TURNS = (0, 0, 0, 0, 1, 2, 3)
 _UNCHANGED = np.tile(np.arange(256, dtype=np.uint8), (3, 1))
+
+
+class Strength(NamedTuple):
+    """The largest changes. `tilt` is in degrees, `shift` a share of the side, and `noise` in levels.
+
+    A share `blurred` of the copies keep a share in `sharpness` of their resolution. The rest are logarithms.
+    """
+
+    tilt: float
+    zoom: float
+    stretch: float
+    shift: float
+    saturation: float
+    gamma: float
+    exposure: float
+    tint: float
+    blurred: float
+    sharpness: tuple[float, float]
+    noise: float
+
+
+# Chosen on the sets of docs/methods-objects.md. A probe must go beyond what the classifier learned to ignore.
+_TO_LEARN = Strength(15, 0.15, 0, 0.08, 0.18, 0.24, 0.15, 0.04, 0.25, (0.4, 0.8), 0)
+_TO_PROBE = Strength(20, 0.3, 0.25, 0.15, 0.45, 0.5, 0.3, 0.12, 1, (0.3, 1), 5)
+_RECENTRED = 1 / 3  # of a change of place and size is left when the object is cut out
 
 
 class Recipe(NamedTuple):
@@ -25,41 +46,60 @@ class Recipe(NamedTuple):
     framing: int
     seed: tuple[int, int] | None = None
     quarter_turns: int = 0
+    kind: Kind = Kind.plain
 
 
 def recipes(n_framings: int, fingerprint: np.ndarray, alter: bool) -> list[Recipe]:
     """A view's possible copies. They depend on that view alone, and any few of them are a fair sample."""
     seed = zlib.crc32(fingerprint.tobytes())
     listed = [Recipe(framing) for framing in range(1, n_framings)]
-    listed += [Recipe(0, (seed, number), turns) for number, turns in enumerate(_QUARTER_TURNS) if alter]
-    return [listed[i] for i in np.random.default_rng(seed).permutation(len(listed))] if listed else []
+    for number, turns in enumerate(_QUARTER_TURNS if alter else ()):
+        listed.append(Recipe(0, (seed, number), turns, Kind.turned if turns else Kind.plain))
+    probes = [Recipe(0, (seed, len(_QUARTER_TURNS)), kind=Kind.probe)] if n_framings else []
+    return [listed[i] for i in np.random.default_rng(seed).permutation(len(listed))] + probes
 
 
 def altered(framings: Sequence[Framed], recipe: Recipe) -> Framed:
-    pixels, mask = framings[recipe.framing]
+    pixels, mask, extent = framings[recipe.framing]
     if recipe.seed is None:
-        return Framed(pixels, mask)
-    rng = np.random.default_rng(recipe.seed)
+        return Framed(pixels, mask, extent)
+    rng, most = np.random.default_rng(recipe.seed), _TO_PROBE if recipe.kind is Kind.probe else _TO_LEARN
     if mask is not None and rng.random() < 0.75:  # The colour of the bench says nothing of the class.
         pixels = faded(pixels, mask, 0.6 * rng.uniform(0, 255) + 0.4 * rng.uniform(0, 255, 3))
-    degrees = 90 * recipe.quarter_turns + rng.uniform(-1, 1) * (45 if recipe.quarter_turns else _TILT)
-    pose = np.radians(degrees), np.exp(rng.uniform(-_ZOOM, _ZOOM)), rng.uniform(-_SHIFT, _SHIFT, 2)
-    pixels = _moved(pixels, *pose, *_lighting(rng))
-    if rng.random() < _BLURRED_SHARE:
-        (height, width, _), share = pixels.shape, rng.uniform(*_BLUR)
-        pixels = resize(resize(pixels, round(share * width), round(share * height)), width, height)
-    return Framed(pixels, None if mask is None else _moved(mask, *pose, 1.0, _UNCHANGED)[..., 0])
+    degrees = 90 * recipe.quarter_turns + rng.uniform(-1, 1) * (45 if recipe.quarter_turns else most.tilt)
+    reach = _RECENTRED if extent and recipe.kind is Kind.probe else 1
+    zoom, shift = (
+        np.exp(reach * rng.uniform(-most.zoom, most.zoom)),
+        reach * rng.uniform(-most.shift, most.shift, 2),
+    )
+    lighting = _lighting(rng, most)
+    blurred, sharpness = rng.random() < most.blurred, rng.uniform(*most.sharpness)
+    pose = np.radians(degrees), zoom * np.exp([reach * rng.uniform(-most.stretch, most.stretch), 0]), shift
+    pixels = _moved(pixels, *pose, *lighting)
+    if blurred:
+        height, width, _ = pixels.shape
+        pixels = resize(resize(pixels, round(sharpness * width), round(sharpness * height)), width, height)
+    if most.noise:
+        grain = rng.uniform(0, most.noise) * rng.standard_normal(pixels.shape, np.float32)
+        pixels = (pixels + grain).clip(1, 255).astype(np.uint8)
+    mask = None if mask is None else _moved(mask, *pose, 1.0, _UNCHANGED)[..., 0]
+    return Framed(pixels, mask, extent and extent * zoom ** (_RECENTRED / reach))
 
 
-def _lighting(rng: np.random.Generator) -> tuple[float, np.ndarray]:
+def _lighting(rng: np.random.Generator, most: Strength) -> tuple[float, np.ndarray]:
     """A factor for the saturation, and a tone curve for each channel."""
-    saturation, gamma, exposure = np.exp(rng.uniform(-1, 1, 3) * (_SATURATION, _GAMMA, _EXPOSURE))
-    gains = exposure * np.exp(rng.uniform(-_TINT, _TINT, (3, 1)))
+    saturation, gamma, exposure = np.exp(rng.uniform(-1, 1, 3) * (most.saturation, most.gamma, most.exposure))
+    gains = exposure * np.exp(rng.uniform(-most.tint, most.tint, (3, 1)))
     return saturation, np.rint(255 * np.minimum(np.linspace(0, 1, 256) ** gamma * gains, 1)).astype(np.uint8)
 
 
 def _moved(
-    pixels: np.ndarray, angle: float, zoom: float, shift: np.ndarray, saturation: float, curves: np.ndarray
+    pixels: np.ndarray,
+    angle: float,
+    zoom: np.ndarray,
+    shift: np.ndarray,
+    saturation: float,
+    curves: np.ndarray,
 ) -> np.ndarray:
     """Turned and scaled about the middle, and relit. Mirror images fill what comes into view."""
     size = np.array(pixels.shape[1::-1])

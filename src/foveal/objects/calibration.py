@@ -1,10 +1,4 @@
-"""When to say "unknown", and how sure a verdict is.
-
-A query's *fit* to a class is the mean score of its views, each taken alone. Unlike the score of the set,
-it does not drift with the number of views. It is read against the class's *level*: what the class's own
-held-out views reach. Views that differ average out each other's luck, so the threshold depends on the
-query's *spread*, the variance of its unit views; copies and near copies add none.
-"""
+"""When to say "unknown", and how sure a verdict is. Both come from held-out queries."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
@@ -12,118 +6,91 @@ from typing import NamedTuple
 import numpy as np
 
 from foveal.numerics.calibration import apply_linear, fit_logistic, sigmoid
+from foveal.numerics.conformal import Conformal
 from foveal.numerics.stages import stage
-from foveal.objects.samples import Samples
+from foveal.objects.evidence import Evidence
+from foveal.objects.trials import QUERY_LENGTHS, Trials
 
-_SHRINKAGE = 0.8  # A level rests on few sets, so it counts a little less than in full.
-_STRANGER_EVERY = 29
-_N_BANDS = 3
-_LOWEST_LEVEL = 0.05
-# For a model with nothing to hold out: only what fits very poorly is unknown.
-_GUESSED_RATIO, _GUESSED_WEIGHTS = 0.15, (6.0, 2.0, -2.5)
-
-
-class Trials(NamedTuple):
-    """Held-out queries: the class of each, and the three best classes for it, with their scores and fits."""
-
-    truth: np.ndarray
-    own_fit: np.ndarray
-    spreads: np.ndarray
-    leaders: np.ndarray  # (queries, 3)
-    scores: np.ndarray
-    fits: np.ndarray
-
-    @property
-    def rivals(self) -> np.ndarray:
-        """Which two of the leaders are not the query's own class."""
-        return np.argsort(self.leaders == self.truth[:, None], axis=1, kind="stable")[:, :2]
-
-    @property
-    def rival_fit(self) -> np.ndarray:
-        return np.take_along_axis(self.fits, self.rivals[:, :1], axis=1)[:, 0]
+_STRANGERS_SHARE = 0.03  # of the queries, as confidence expects them
+_GUESSED_WEIGHTS = (0.0, 0.0, 4.0, 0.0, 0.0)  # for a model with nothing to hold out
 
 
 @stage("calibration")
 class Calibration(NamedTuple):
-    """`ratios` holds the held-out queries' fits against their levels, so any rate can be asked for later."""
+    """It keeps the held-out familiarities, so any rate can be asked for later.
 
-    levels: np.ndarray
-    ceiling: float
-    ratios: np.ndarray  # (narrow to wide, ascending)
-    spreads: np.ndarray  # of each row
+    bands: those of queries of one view, of a few and of many; `spreads` has each band's mean.
+    least_clearance: over the strangers. It is 0, unless the classes' own views look like strangers.
+    weights: of the logistic function that gives the confidence.
+    n_occasions: the fewest that a class has.
+    """
+
+    bands: list[Conformal]
+    spreads: np.ndarray
+    least_clearance: float
     weights: np.ndarray
-    n_groups: int  # the sets, or parts of single sets, that the queries came from
+    n_occasions: int
 
     @classmethod
-    def of(cls, trials: Trials | None, samples: Sequence[Samples]) -> "Calibration":
-        if trials is None:
-            return cls(
-                np.ones(len(samples)),
-                1.0,
-                np.full((1, 1), _GUESSED_RATIO),
-                np.zeros(1),
-                np.array(_GUESSED_WEIGHTS),
-                0,
-            )
-        counts = np.bincount(trials.truth, minlength=len(samples))
-        means = np.bincount(trials.truth, trials.own_fit, len(counts)) / np.maximum(counts, 1)
-        levels = np.maximum(np.where(counts > 0, means, means[counts > 0].min()), _LOWEST_LEVEL)
-        ratios = trials.fits / levels[trials.leaders] ** _SHRINKAGE
-        # A new clip differs from the old one more than its own parts do, however alike those are.
-        ceiling = float(1 - 0.2 * (1 - trials.rival_fit.mean()))
-        capped = np.where([one.n_sets == 1 for one in samples], np.minimum(levels, ceiling), levels)
-        n_bands = int(np.clip(len(ratios) // 20, 1, _N_BANDS))
-        bands = np.argsort(trials.spreads, kind="stable")[len(ratios) % n_bands :].reshape(n_bands, -1)
-        return cls(
-            capped,
-            ceiling,
-            np.sort(ratios[bands, 0]),
-            trials.spreads[bands].mean(axis=1),
-            _confidence_weights(trials, ratios, len(samples)),
-            sum(max(one.n_sets, one.n_parts) for one in samples),
-        )
+    def of(cls, trials: Trials | None, n_occasions: Sequence[int]) -> "Calibration":
+        """`n_occasions` has each class's."""
+        rivals = np.ones(len(n_occasions), bool)
+        if trials is None or not (of_class := trials.truth < len(rivals)).any():
+            return cls([], np.empty(0), 0.0, np.array(_GUESSED_WEIGHTS), 1)
+        known, strangers = trials.take(of_class), trials.take(~of_class & ~trials.altered)
+        evidence = known.measures.evidence(rivals)
+        least_clearance = min(float(np.quantile(evidence.clearance[~known.altered].clip(max=0), 0.01)), 0)
+        # One occasion says nothing of the next, so probes stand in for it. They give way as real ones come.
+        doubt = 1 / np.array(n_occasions)[known.truth] ** 3
+        weights, groups = _weights(known, doubt), np.unique(known.group, return_inverse=True)[1]
+        bands, spreads = list[Conformal](), list[float]()
+        for band in range(len(QUERY_LENGTHS)):
+            if (rows := (known.band == band) & (weights > 0)).any():
+                spread = np.average(known.spreads[rows], weights=weights[rows])
+                if not spreads or spread > 1.1 * spreads[-1]:
+                    bands.append(Conformal.of(evidence.familiarity[rows], groups[rows], weights[rows]))
+                    spreads.append(spread)
+        confidence = _confidence_weights(known, strangers, rivals, _weights(known, np.minimum(doubt, 0.5)))
+        return cls(bands, np.array(spreads), least_clearance, confidence, min(n_occasions))
 
-    def level_of(self, trials: Trials | None, single_set: bool) -> float:
-        """The level of one more class, from trials of that class alone."""
-        level = self.levels.min() if trials is None else max(trials.own_fit.mean(), _LOWEST_LEVEL)
-        return float(min(level, self.ceiling) if single_set else level)
-
-    def ratio(self, fits: np.ndarray, classes: np.ndarray) -> np.ndarray:
-        return fits / self.levels[classes] ** _SHRINKAGE
-
-    def thresholds(self, spreads: np.ndarray, false_reject_rate: float) -> np.ndarray:
+    def known(self, evidence: Evidence, false_reject_rate: float) -> np.ndarray:
         if not false_reject_rate:
-            return np.full(len(spreads), -np.inf)
-        # A new set is the worst so far once in `n_groups + 1` times; a lower rate needs room below them all.
-        room = max(1 / (self.n_groups + 1) - false_reject_rate, 0) if self.n_groups else 0
-        quantiles = self.ratios[:, int(false_reject_rate * (self.ratios.shape[1] - 1))]
-        return np.interp(spreads, self.spreads, quantiles) * (1 - room)
+            return np.ones(len(evidence.best), bool)
+        thresholds = [band.extrapolated(false_reject_rate) for band in self.bands]
+        least = np.interp(evidence.spread, self.spreads, thresholds) if self.bands else -np.inf
+        return (evidence.familiarity >= least) & (evidence.clearance >= self.least_clearance)
 
-    def confidence(self, ratios: np.ndarray, scores: np.ndarray) -> np.ndarray:
-        best_two = -np.partition(-scores, min(1, scores.shape[1] - 1), axis=1)[:, :2]
-        fitted = sigmoid(apply_linear(np.column_stack([ratios, _margins(best_two)]), self.weights))
-        # Below nearly all held-out queries it has no data, and a clear lead only means the lesser misfit.
-        low = max(self.ratios[:, self.ratios.shape[1] // 40].mean(), 1e-9)
-        return fitted * np.minimum(ratios / low, 1) ** 5
+    def confidence(self, evidence: Evidence) -> np.ndarray:
+        # What the strangers fit better than the class does is far outside the held-out queries.
+        shortfall = np.minimum(evidence.clearance - self.least_clearance, 0)
+        return sigmoid(apply_linear(_predictors(evidence), self.weights)) * np.exp(4 * shortfall)
 
 
-def _confidence_weights(trials: Trials, ratios: np.ndarray, n_classes: int) -> np.ndarray:
-    """Logistic regression on ratio and lead. Without its own class, a query stands for a stranger."""
-    known = np.column_stack([ratios[:, 0], _margins(trials.scores)])
-    strangers = known.copy()  # With too few rivals to measure it, a stranger leads as a known object does.
-    strangers[:, 0] = (
-        np.take_along_axis(ratios, trials.rivals, axis=1)[:, 0] if n_classes > 1 else ratios[:, 0].min() / 2
-    )
-    if n_classes > 2:
-        strangers[:, 1] = _margins(np.take_along_axis(trials.scores, trials.rivals, axis=1))
-    strangers = strangers[::_STRANGER_EVERY]
-    right = np.append(trials.leaders[:, 0] == trials.truth, [False] * len(strangers))
-    return fit_logistic(np.vstack([known, strangers]), right)
+def _weights(trials: Trials, altered_share: np.ndarray) -> np.ndarray:
+    """Each class has the same say in each band, which its real and its altered queries share."""
+    cells = np.unique([trials.truth, trials.band, trials.altered], axis=1, return_inverse=True)[1]
+    return np.where(trials.altered, altered_share, 1 - altered_share) / np.bincount(cells)[cells]
 
 
-def _margins(descending: np.ndarray) -> np.ndarray:
-    """How far the best score leads, as a share of it; 0 where there is no second."""
-    if descending.shape[1] < 2:
-        return np.zeros(len(descending))
-    first, second = descending[:, 0], descending[:, 1]
-    return np.where(second > 0, 1 - second / np.maximum(first, 1e-12), 0)
+def _confidence_weights(
+    known: Trials, strangers: Trials, rivals: np.ndarray, weights: np.ndarray
+) -> np.ndarray:
+    """Logistic regression on whether the best class is right. For a stranger it never is."""
+    evidence = known.measures.evidence(rivals)
+    kinds = [
+        _predictors(strangers.take(strangers.truth == kind).measures.evidence(rivals))
+        for kind in np.unique(strangers.truth)
+    ]
+    if len(rivals) > 1:  # Without its own class, a query stands for a stranger.
+        left_out = known.measures.evidence(rivals, without=known.truth)
+        if len(rivals) == 2:  # No rival is left to lead, so it leads as a known object does.
+            left_out = left_out._replace(lead=evidence.lead, margin=evidence.margin)
+        kinds.append(_predictors(left_out))
+    shares = [np.full(len(rows), _STRANGERS_SHARE / len(kinds) / len(rows)) for rows in kinds]
+    weights = np.concatenate([weights / weights.sum(), *shares]) * len(known.truth)
+    right = np.append(evidence.best == known.truth, np.zeros(sum(map(len, kinds)), bool))
+    return fit_logistic(np.vstack([_predictors(evidence), *kinds]), right, counts=weights)
+
+
+def _predictors(evidence: Evidence) -> np.ndarray:
+    return np.column_stack([evidence.fit, evidence.lead, evidence.margin, evidence.spread])

@@ -21,6 +21,7 @@ from foveal.subspace import LocalSubspaceClassifier, Whitening
 _WHITENED_CLASSES, _WHITENED_VECTORS = 256, 4096  # More barely move the leading axes.
 # A class's weak axes are mostly accidents of its views. A query's are its only evidence of other sides.
 _CLASS_SOFTNESS, _QUERY_SOFTNESS = 1.0, 0.05
+_REPEAT = 0.97  # the cosine between whitened views
 
 Sets = list[np.ndarray]
 
@@ -59,6 +60,14 @@ class ClassSubspaces:
 
     def transform(self, sets: Sets) -> Sets:
         return self.whitening.transform(sets)
+
+    def distinct(self, transformed: np.ndarray) -> np.ndarray:
+        """The views that do not repeat an earlier one. What parts a repeat from it is only noise."""
+        kept = np.ones(len(transformed), bool)
+        for i, view in enumerate(transformed[:-1]):
+            if kept[i]:
+                kept[i + 1 :] &= transformed[i + 1 :] @ view < _REPEAT
+        return np.flatnonzero(kept)
 
     def scores(self, transformed: Sets) -> np.ndarray:
         return self._ensemble.similarity(transformed)
@@ -103,6 +112,9 @@ class OwnClassifier:
             sets = step.transform(sets)
         return sets
 
+    def distinct(self, transformed: np.ndarray) -> np.ndarray:
+        return np.arange(len(transformed))
+
     def scores(self, transformed: Sets) -> np.ndarray:
         return self.last.decision_function(transformed)
 
@@ -110,9 +122,14 @@ class OwnClassifier:
 Classifier = ClassSubspaces | OwnClassifier
 
 
-def prepared(template: Any, classes: Sequence[Samples]) -> Classifier:
-    """The classifier with its transformers fitted, which is yet to be `taught` some classes."""
-    return ClassSubspaces.prepare(classes) if template is None else OwnClassifier.prepare(template, classes)
+def trained(template: Any, classes: Sequence[Samples], strangers: Sequence[Samples] = ()) -> Classifier:
+    """It scores the classes, and then the kinds of strangers, of which the generated ones come last.
+
+    In a user's classifier one class may sway the others, so that learns no generated strangers.
+    """
+    if template is None:
+        return ClassSubspaces.prepare(classes).taught([*classes, *strangers])
+    return OwnClassifier.prepare(template, classes).taught([*classes, *strangers[:-1]])
 
 
 def require_set_classifier(classifier: Any) -> None:

@@ -10,15 +10,15 @@ import numpy as np
 
 from foveal.foreground.framing import Framed
 from foveal.numerics.quantized import Quantized
-from foveal.numerics.sampling import fairly
+from foveal.numerics.sampling import evenly, fairly
 from foveal.numerics.threads import chunks, thread_map
 from foveal.objects.alterations import Recipe, altered, recipes
 from foveal.objects.duplicates import alike
 from foveal.objects.embedder import Embedder, Views
-from foveal.objects.samples import Samples, stored
+from foveal.objects.samples import Kind, Samples, SetRecord, stored
 
-_MAX_BENCHES = 4
-_VIEWS_SHARE = 0.75  # of `max_views`, when copies want room too
+_MAX_BENCHES = 2
+_VIEWS_SHARE, _PROBES_SHARE = 0.75, 0.055  # of `max_views`, when copies want room too
 _MOST_HELD = 4  # times `max_views`, while sets still come in
 
 Source = tuple[int, int]  # A set's position among the caller's, and a view's place in that set.
@@ -47,7 +47,7 @@ class _Copy(NamedTuple):
     """One to make from its `recipe`, or one that the class already had in `row`."""
 
     original: int
-    turned: bool
+    kind: int
     row: int = -1
     recipe: Recipe | None = None
 
@@ -63,18 +63,16 @@ class Collection:
     known: Samples | None = None
     whole_sets: bool = False
     views: list[_View] = field(default_factory=list)
-    benches: list[np.ndarray] = field(default_factory=list)
-    cut_out: bool = False
+    records: dict[int, SetRecord] = field(default_factory=dict)
     complete: bool = True
     n_repeats: int = 0
 
     def __post_init__(self) -> None:
         if known := self.known:
             self.views = list(map(_View, known.sets.tolist(), known.fingerprints, range(known.n_views)))
-            self.benches = [] if known.benches is None else list(known.benches)
-            self.cut_out, self.complete = known.cut_out, known.complete
+            self.records, self.complete = dict(known.records), known.complete
 
-    def add(self, position: int, views: Views) -> None:
+    def add(self, position: int, views: Views, name: str = "", occasion: str = "") -> None:
         """Add a set's new pictures. If it is largely a copy of an earlier set, they join that one."""
         shown = np.flatnonzero(views.vectors.any(axis=1))
         shown = shown[fairly(np.zeros_like(shown), _MOST_HELD * self.max_views)]
@@ -94,20 +92,24 @@ class Collection:
                 framings = views.framings[row] if views.framings else ()
                 self.views.append(_View(number, prints[i], -1, source, views.vectors[row], framings))
         self.n_repeats += int(repeated.sum())
-        if not repeated.all():
-            self.cut_out |= views.cut_out
-            self.benches = [*self.benches, *views.benches][-_MAX_BENCHES:]
+        if not repeated.all() and number not in sets:
+            self.records[number] = SetRecord(name, occasion, views.basis.name, views.benches)
         self._thin(_MOST_HELD * self.max_views)
 
     def finish(self, embedder: Embedder | None, threads: int = 1) -> Collected:
         """Choose the views and the copies that there is room for, and describe those copies."""
         alter = bool(embedder and embedder.weighs_patches)
         self._thin(self.max_views)
-        if self._copies(alter):
-            self._thin(max(int(_VIEWS_SHARE * self.max_views), 1))
+        if kinds := {copy.kind for copy in self._copies(alter)}:
+            share = 1 - _PROBES_SHARE if kinds == {Kind.probe} else _VIEWS_SHARE
+            self._thin(max(round(share * self.max_views), 1))
         copies = self._copies(alter)
+        probes = [copy for copy in copies if copy.kind == Kind.probe]
+        copies = [copy for copy in copies if copy.kind != Kind.probe]
+        room = self.max_views - len(self.views)
+        probes = [probes[i] for i in evenly(len(probes), min(int(_PROBES_SHARE * self.max_views), room))]
         originals = np.array([copy.original for copy in copies], int)
-        copies = [copies[i] for i in fairly(originals, self.max_views - len(self.views))]
+        copies = [copies[i] for i in fairly(originals, room - len(probes))] + probes
 
         def describe(batch: list[_Copy]) -> np.ndarray:
             assert embedder
@@ -120,14 +122,20 @@ class Collection:
         samples = Samples(
             self._vectors([*self.views, *copies], chain(new_views, *thread_map(describe, batches, threads))),
             np.array([view.set for view in self.views], np.int32),
+            self._records(),
             np.array([view.fingerprint for view in self.views]),
             np.array([copy.original for copy in copies], np.int32),
-            np.array([copy.turned for copy in copies], bool),
-            self.cut_out,
-            np.array(self.benches) if self.benches else None,
+            np.array([copy.kind for copy in copies], np.int8),
             self.complete,
         )
         return Collected(samples, [view.source for view in self.views], self.n_repeats)
+
+    def _records(self) -> dict[int, SetRecord]:
+        """Those of the sets that are left. Only the latest keep their benches."""
+        records = {view.set: self.records[view.set] for view in self.views}
+        for number in [number for number, record in records.items() if record.benches][:-_MAX_BENCHES]:
+            records[number] = records[number]._replace(benches=())
+        return records
 
     def _thin(self, most: int) -> None:
         """Long sets give way first, so that new sets do not wear old ones away."""
@@ -141,10 +149,10 @@ class Collection:
         for i, view in enumerate(self.views):
             if known := view.source is None and self.known:
                 own = np.flatnonzero(known.originals == view.row).tolist()
-                copies += [_Copy(i, bool(known.turned[j]), known.n_views + j) for j in own]
+                copies += [_Copy(i, int(known.kinds[j]), known.n_views + j) for j in own]
             else:
                 possible = recipes(len(view.framings), view.fingerprint, alter)
-                copies += [_Copy(i, recipe.quarter_turns > 0, recipe=recipe) for recipe in possible]
+                copies += [_Copy(i, recipe.kind, recipe=recipe) for recipe in possible]
         return copies
 
     def _vectors(self, entries: list[_View | _Copy], new: Iterable[np.ndarray]) -> Quantized:

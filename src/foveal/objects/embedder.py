@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,7 @@ from foveal.foreground.framing import (
     is_video_frame,
     on_blue,
 )
-from foveal.foreground.search import Outline, find_foreground, in_pixels
+from foveal.foreground.search import Basis, Foreground, Outline, find_foreground, in_pixels
 from foveal.io.files import UnreadableFile
 from foveal.io.objects import ViewsLike
 from foveal.numerics.sampling import evenly
@@ -27,14 +28,12 @@ from foveal.objects.crops import Crop
 from foveal.objects.duplicates import fingerprint
 from foveal.objects.reading import MAX_FRAMES, Block, Reader
 
-Memo = dict[bool, np.ndarray]  # A view's vectors so far, by whether its object was cut out.
-
 
 class Views(NamedTuple):
     """A set's vectors. A row of zeros shows nothing.
 
     places: where each view stands in the set.
-    cut_out: the object was told from its background.
+    basis: what told the object from its background, or why nothing did.
     benches: what a still camera saw behind it.
     fingerprints, framings: for each view, if the embedder was asked for them. The first framing is the
         vector's own. The others show the view as a query might that is framed in another way.
@@ -42,7 +41,7 @@ class Views(NamedTuple):
 
     vectors: np.ndarray
     places: np.ndarray
-    cut_out: bool = False
+    basis: Basis = Basis.off
     benches: tuple[np.ndarray, ...] = ()
     fingerprints: tuple[np.ndarray, ...] = ()
     framings: tuple[tuple[Framed, ...], ...] = ()
@@ -93,29 +92,36 @@ class Embedder:
         parts = [part for part in thread_map(work, blocks, threads) if part]
         return _joined(parts) if len(parts) > 1 else parts[0] if parts else None
 
-    def describe(self, views: Sequence[np.ndarray], threads: int = 1, memos: Sequence[Memo] = ()) -> Views:
-        """Views that have been read. `memos` has the known vectors of each, and gets the new ones."""
-        found = find_foreground(views, self.empty, self.benches) if self.isolate else None
-        outlines = found.outlines if found and found.usable else None
-        cut_out, memos = outlines is not None, memos or [{} for _ in views]
-        framings: list[tuple[Framed, ...]] = [() for _ in views]
+    def describe(self, views: Sequence[np.ndarray], threads: int = 1) -> Views:
+        """Views that have been read."""
+        found = self.foreground(views)
 
-        def fill(places: list[int]) -> None:
-            for i in places:
-                framings[i] = self._around(views[i], outlines[i]) if outlines else self._uncut(views[i])
-            for i, vector in zip(places, self.vectors([framings[i][0] for i in places]), strict=True):
-                memos[i][cut_out] = vector
+        def work(places: list[int]) -> tuple[list[tuple[Framed, ...]], np.ndarray]:
+            framings = [self.framings(views[i], found, i) for i in places]
+            return framings if self.max_views else [], self.vectors([own[0] for own in framings])
 
-        missing = [i for i, memo in enumerate(memos) if cut_out not in memo]
-        list(thread_map(fill, chunks(missing, self.batch), threads))
-        return Views(
-            np.array([memo[cut_out] for memo in memos]),
-            np.arange(len(views)),
-            cut_out,
-            (found.bench,) if found and found.bench is not None else (),
-            tuple(map(fingerprint, views)) if self.fingerprints else (),
-            tuple(framings) if self.max_views else (),
+        framings, vectors = zip(
+            *thread_map(work, chunks(range(len(views)), self.batch), threads), strict=True
         )
+        return Views(
+            np.concatenate(vectors),
+            np.arange(len(views)),
+            found.basis,
+            () if found.bench is None else (found.bench,),
+            tuple(map(fingerprint, views)) if self.fingerprints else (),
+            tuple(chain(*framings)),
+        )
+
+    def foreground(self, views: Sequence[np.ndarray]) -> Foreground:
+        return find_foreground(views, self.empty, self.benches) if self.isolate else Foreground(Basis.off)
+
+    def framings(self, view: np.ndarray, found: Foreground, place: int) -> tuple[Framed, ...]:
+        """The first is what the features see of the view at that `place` in its set."""
+        return self.around(view, found.outlines[place]) if found.outlines else self._uncut(view)
+
+    def wholes(self, pictures: Sequence[np.ndarray]) -> np.ndarray:
+        """The vectors of pictures with nothing to cut out."""
+        return np.concatenate(list(thread_map(self.vectors, chunks(map(self.whole, pictures), self.batch))))
 
     @property
     def batch(self) -> int:
@@ -124,17 +130,14 @@ class Embedder:
 
     def vectors(self, framed: Sequence[Framed]) -> np.ndarray:
         """A black picture shows nothing, and gets zeros."""
-        pixels, masks = zip(*framed, strict=True)
-        vectors = (
-            self.features.describe(pixels, masks)
-            if self.weighs_patches
-            else self.features.transform(list(pixels))
-        )
-        return np.asarray(vectors, np.float32) * np.array(
-            [[bool(one.flat[0] or one.any())] for one in pixels]
-        )
+        pixels, masks, extents = zip(*framed, strict=True)
+        if self.weighs_patches:
+            vectors = self.features.describe(pixels, masks, extents)
+        else:
+            vectors = np.asarray(self.features.transform(list(pixels)), np.float32)
+        return vectors * np.array([[bool(one.flat[0] or one.any())] for one in pixels])
 
-    def _whole(self, view: np.ndarray, box: Any = None) -> Framed:
+    def whole(self, view: np.ndarray, box: Any = None) -> Framed:
         pixels = (
             self.features.scaled(view, box) if self.weighs_patches else central_square(view, self.size, box)
         )
@@ -143,30 +146,33 @@ class Embedder:
     def _uncut(self, view: np.ndarray) -> tuple[Framed, ...]:
         """The network also learns a video frame's central square, which portrait and landscape share."""
         if self.max_views and self.weighs_patches and is_video_frame(view):
-            return self._whole(view), Framed(central_square(view, self.size))
-        return (self._whole(view),)
+            return self.whole(view), Framed(central_square(view, self.size))
+        return (self.whole(view),)
 
-    def _around(self, view: np.ndarray, outline: Outline | None) -> tuple[Framed, ...]:
+    def around(self, view: np.ndarray, outline: Outline | None) -> tuple[Framed, ...]:
         if outline is None:
             return (Framed(np.zeros((self.size, self.size), np.uint8)),)
         pixels, mask = around(view, outline, self.size)
-        cut = Framed(faded(pixels, mask), mask) if self.weighs_patches else Framed(on_blue(pixels, mask))
+        if self.weighs_patches:
+            cut = Framed(faded(pixels, mask), mask, outline.extent)
+        else:
+            cut = Framed(on_blue(pixels, mask), extent=outline.extent)
         if not self.max_views:
             return (cut,)
         boxes = [None, in_pixels(outline.box, view)] if is_distant(view, outline) else [None]
-        return cut, *map(partial(self._whole, view), boxes)
+        return cut, *map(partial(self.whole, view), boxes)
 
 
 def _joined(parts: list[Views]) -> Views:
     """The blocks of one set, in its order. They show the same bench."""
-    vectors, places, cut_out, benches, *each = zip(*parts, strict=True)
+    vectors, places, bases, benches, *each = zip(*parts, strict=True)
     order = np.argsort(np.concatenate(places))
     listed = ([item for block in blocks for item in block] for blocks in each)
     fingerprints, framings = (tuple(items[i] for i in order) if items else () for items in listed)
     return Views(
         np.concatenate(vectors)[order],
         np.concatenate(places)[order],
-        any(cut_out),
+        max(bases, key=lambda basis: basis.cuts_out),
         benches[0],
         fingerprints,
         framings,

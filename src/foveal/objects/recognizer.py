@@ -3,9 +3,9 @@
 import logging
 import operator
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
@@ -13,31 +13,50 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from foveal.errors import FovealError, OnError
 from foveal.features import Appearance, Network, Pixels
 from foveal.io.files import PathLike
-from foveal.io.images import Picture
+from foveal.io.images import ImageLike, Picture
 from foveal.io.model_file import save_model
-from foveal.io.objects import ViewsLike
+from foveal.io.objects import ViewsLike, split_views
 from foveal.numerics.estimator import require_between, require_count, require_fitted
-from foveal.numerics.stages import name_of_stage, stage
+from foveal.numerics.stages import stage
 from foveal.numerics.threads import chunks, limited
 from foveal.numerics.workers import Progress
+from foveal.objects import editing
+from foveal.objects.audit import Suspect, audit
 from foveal.objects.classifiers import require_set_classifier
 from foveal.objects.collecting import Collected
 from foveal.objects.crops import Crop
 from foveal.objects.embedder import Embedder, Views
-from foveal.objects.evaluation import Evaluation, Examiner
-from foveal.objects.gallery import Gallery
+from foveal.objects.evaluation import Evaluation
+from foveal.objects.examiner import Examiner
+from foveal.objects.finding import Found, Tally
+from foveal.objects.gallery import Gallery, suited
 from foveal.objects.match import Label, Match
 from foveal.objects.reading import empty_scene
 from foveal.objects.rounds import NOTHING_READ, Round, cross_validation, unseen
 from foveal.objects.samples import Samples
-from foveal.objects.sets import Numbered, embedded, labelled, numbered, precomputed
+from foveal.objects.sets import (
+    NO_IMAGES,
+    Numbered,
+    Reading,
+    embedded,
+    labelled,
+    numbered,
+    occasions_of,
+    precomputed,
+    stranger_sets,
+)
+from foveal.objects.strangers import Strangers
 from foveal.objects.streams import Stream, Tracks
+from foveal.objects.summary import UNCALIBRATED, ClassCount, class_counts, facts
 from foveal.objects.training import collect, report_shared
+from foveal.objects.windows import Window, decide
 from foveal.subspace import LocalSubspaceClassifier
 from foveal.subspace.sets import encode_labels
 
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
 _NAMED_FEATURES = {None: Network, "network": Network, "gabor": Appearance}
-_UNCALIBRATED = "a guess, since there are too few views to hold any out"
 _changing = threading.RLock()  # Not an attribute, which could be neither copied nor pickled.
 
 
@@ -92,24 +111,21 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         sets: Iterable[ViewsLike],
         labels: Iterable[Label],
         *,
+        groups: Iterable[Any] | None = None,
+        strangers: Any = None,
         channel_order: str = "rgb",
         on_error: OnError | None = None,
         progress: Progress | None = None,
     ) -> Self:
         """Learn from view sets and their labels, as `read_objects` returns them.
 
+        `groups` names each set's occasion, such as its day or camera; by default, its folder's name does.
+        `strangers` is a folder, or a list of view sets, of things that are none of the classes.
         An unreadable file raises; with `on_error`, that is called and the file left out.
         `progress` is called with the number of sets read since its last call.
         """
         fresh = self._untrained(self.features)
-        listed, classes, codes = labelled(sets, labels)
-        collected = fresh._collect(listed, codes, channel_order, on_error, progress)
-        if lost := [label for code, label in enumerate(classes.tolist()) if code not in collected]:
-            raise FovealError(f"No view of {_listed(lost)} could be read. Mend or remove those classes.")
-        samples = [one.samples for one in collected.values()]
-        report_shared(classes, samples, collected, listed)
-        with limited(self.n_jobs):
-            fresh._adopt(Gallery.fit(self.classifier, classes, samples))
+        fresh._learn(*labelled(sets, labels), groups, strangers, Reading(channel_order, on_error, progress))
         self.__dict__.update(vars(fresh))
         return self
 
@@ -138,48 +154,76 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
     def embed(self, views: ViewsLike, *, channel_order: str = "rgb") -> np.ndarray:
         """A set's `(n_views, n_features)` vectors; needs no fit. A view that shows nothing is all zero."""
-        return next(self._described(self._embedder(), [(0, views)], channel_order))[1].vectors
+        return next(self._described(self._embedder(), [(0, views)], Reading(channel_order)))[1].vectors
+
+    def find(self, frame: ImageLike, *, channel_order: str = "rgb") -> list[Found]:
+        """A box and a match for each object in a still camera's frame; none if it shows the empty scene.
+
+        That scene is `background`, a plain backdrop, or one that the camera showed in training.
+        """
+        return self.tally(channel_order=channel_order).find(frame)
+
+    def explain(self, views: ViewsLike, *, channel_order: str = "rgb") -> "Image":
+        """A Pillow image of the nearest classes, and of some views' crops and the patches that voted."""
+        from foveal.objects.explaining import explanation
+
+        gallery, source = self._gallery(), split_views(views)
+        embedder, match = (
+            gallery.suited(self._of_images()),
+            self.identify(source, channel_order=channel_order),
+        )
+        blocks = (read(1).pixels for read in embedder.reader.blocks(source, channel_order, None))
+        with limited(self.n_jobs):
+            return explanation(embedder, gallery, next(filter(None, blocks)), match)
 
     def enroll(
         self,
-        views: ViewsLike,
-        label: Label,
+        views: ViewsLike | None = None,
+        label: Label | None = None,
         *more: ViewsLike,
+        groups: Iterable[Any] | None = None,
+        strangers: Any = None,
         channel_order: str = "rgb",
         on_error: OnError | None = None,
     ) -> Self:
-        """Learn one more view set, or `more`, of a new class or a known one. No earlier image is needed."""
+        """Learn one more view set, or `more`, of a new class or a known one; or `strangers`; or both.
+
+        No earlier image is needed.
+        """
+        if (views is None) != (label is None) or (views is None and strangers is None):
+            raise FovealError("Give a view set and its label, or strangers=, or both.")
         sets = [list(one) if isinstance(one, Iterator) else one for one in (views, *more)]
-        with _changing:
-            if not hasattr(self, "gallery_"):
-                return self.fit(sets, [label] * len(sets), channel_order=channel_order, on_error=on_error)
-            gallery = self.gallery_
-            classes, codes = encode_labels([*gallery.classes.tolist(), label], len(gallery.classes) + 1)
-            index = int(codes[-1])
-            known = gallery.samples[index] if len(classes) == len(gallery.classes) else None
-            collected = self._collect(sets, np.full(len(sets), index), channel_order, on_error, known=known)
-            if not collected:
-                raise FovealError(f"No view of {label!r} could be read, so nothing was learned.")
-            samples, sources, _ = collected[index]
-            if n_added := samples.n_vectors * sum(map(bool, sources)) // len(sources):
-                with limited(self.n_jobs):
-                    self._adopt(gallery.updated(self.classifier, classes, index, samples, n_added))
-                report_shared(classes, self.gallery_.samples, collected, sets)
+        reading = Reading(channel_order, on_error)
+        with _changing, limited(self.n_jobs):
+            if label is not None and not hasattr(self, "gallery_"):
+                options = {
+                    "groups": groups,
+                    "strangers": strangers,
+                    "channel_order": channel_order,
+                    "on_error": on_error,
+                }
+                return self.fit(sets, [label] * len(sets), **options)  # type: ignore[arg-type]
+            gallery = self._gallery()
+            if strangers is not None:
+                given = self._strangers(strangers, reading, gallery.samples, gallery.strangers.given)
+                gallery = gallery.refitted(
+                    self.classifier, gallery.classes, gallery.samples, gallery.strangers._replace(given=given)
+                )
+            self._adopt(gallery if label is None else self._enrolled(gallery, sets, label, groups, reading))
         return self
 
-    def forget(self, label: Label) -> Self:
-        """Remove a class, and learn the rest afresh so that nothing of it stays."""
-        with _changing:
-            classes, samples = self._gallery().classes.tolist(), list(self.gallery_.samples)
-            if np.ndim(label) or label not in classes:
-                raise FovealError(f"There is no class {label!r}. This model knows: {_listed(classes)}.")
-            if len(classes) == 1:
-                raise FovealError(f"{label!r} is the only class. Enroll another first, or discard the model.")
-            del samples[classes.index(label)]
-            classes.remove(label)
-            with limited(self.n_jobs):
-                self._adopt(Gallery.fit(self.classifier, np.array(classes), samples))
-        return self
+    def forget(self, label: Label, set: str | int | None = None) -> Self:
+        """Remove a class, or one `set` of it by the name or number in `counts`. Nothing of it stays."""
+        if set is None:
+            return self._edit(editing.without_class, label)
+        return self._edit(editing.without_set, label, set)
+
+    def rename(self, label: Label, new: Label) -> Self:
+        return self._edit(editing.renamed, label, new)
+
+    def merge(self, *labels: Label, into: Label) -> Self:
+        """Make one class of several. `into` is a class, which keeps its own sets too, or a new name."""
+        return self._edit(editing.merged, labels, into, self.max_views)
 
     def stream(self, window: int = 10, *, channel_order: str = "rgb") -> Stream:
         """Its `update(frame)` gives the verdict over the latest `window` frames."""
@@ -191,33 +235,71 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         require_fitted(self, "gallery_")
         return Tracks(self, window, patience, channel_order)
 
+    def tally(self, *, channel_order: str = "rgb") -> Tally:
+        """Its `update(frame)` is `find` for a video: it follows the objects, and keeps `counts` of them."""
+        require_fitted(self, "gallery_")
+        return Tally(self, channel_order)
+
     def evaluate(
         self,
         sets: Iterable[ViewsLike],
         labels: Iterable[Label],
         *,
+        groups: Iterable[Any] | None = None,
+        strangers: Any = None,
+        views: int | None = None,
         channel_order: str = "rgb",
         on_error: OnError | None = None,
         progress: Progress | None = None,
     ) -> Evaluation:
-        """Measure a trained recognizer on new sets. Untrained, or on its own sets, it is cross-validated."""
+        """Measure a trained recognizer on new sets. Untrained, or on its own sets, it is cross-validated.
+
+        There are figures for one view, for whole sets, and for runs of `views` views if that is given.
+        `groups` and `strangers` serve cross-validation, as they do `fit`.
+        """
         listed, classes, codes = labelled(sets, labels)
+        if views is not None:
+            require_count("views", views)
+        reading, given = Reading(channel_order, on_error, progress), None
         if hasattr(self, "gallery_"):
             gallery, embedder = self.gallery_, self._query_embedder(self.gallery_)
-            described = self._described(embedder, enumerate(listed), channel_order, on_error, progress, True)
+            described = self._described(embedder, enumerate(listed), reading, fingerprints=True)
             if cases := unseen(gallery, listed, classes[codes].tolist(), described):
-                examiner = Examiner(self.false_reject_rate, embedder, channel_order, cross_validated=False)
                 with limited(self.n_jobs):
-                    return examiner.evaluate([Round(gallery, cases)])
-            on_error, progress = on_error and (lambda error: None), None  # Both have heard of these sets.
+                    return Examiner(self._rate(), embedder, channel_order, False, views).evaluate(
+                        [Round(gallery, cases)]
+                    )
+            reading, given = reading.again(), gallery.strangers.given
         fresh = self._untrained(getattr(self, "features_", self.features))
-        if not (by_code := fresh._collect(listed, codes, channel_order, on_error, progress)):
+        if not (by_code := fresh._collect(listed, codes, groups, reading)):
             raise FovealError(NOTHING_READ)
         classes, collected = classes[list(by_code)], list(by_code.values())
-        report_shared(classes, [one.samples for one in collected], dict(enumerate(collected)), listed)
-        examiner = Examiner(self.false_reject_rate, fresh._embedder(), channel_order, cross_validated=True)
+        samples = [one.samples for one in collected]
+        report_shared(classes, samples, dict(enumerate(collected)), listed)
+        examiner = Examiner(self._rate(), fresh._embedder(), channel_order, True, views)
         with limited(self.n_jobs):
-            return examiner.evaluate(cross_validation(self.classifier, classes, collected, listed))
+            others = fresh._all_strangers(samples, strangers, reading, given)
+            return examiner.evaluate(cross_validation(self.classifier, classes, collected, others, listed))
+
+    def audit(
+        self,
+        sets: Iterable[ViewsLike],
+        labels: Iterable[Label],
+        *,
+        groups: Iterable[Any] | None = None,
+        channel_order: str = "rgb",
+        on_error: OnError | None = None,
+        progress: Progress | None = None,
+    ) -> list[Suspect]:
+        """Every picture, the likeliest to be mislabelled first. It needs no fit, and changes nothing."""
+        fresh = self._untrained(getattr(self, "features_", self.features))
+        (listed, classes, codes), reading = labelled(sets, labels), Reading(channel_order, on_error, progress)
+        collected = fresh._learn(listed, classes, codes, groups, None, reading)
+        described = fresh._described(
+            fresh._query_embedder(fresh.gallery_), enumerate(listed), reading.again()
+        )
+        with limited(self.n_jobs):
+            return audit(self.classifier, fresh.gallery_, collected, listed, codes, described)
 
     def save(self, path: PathLike) -> None:
         """Write one file. It holds the network, the kept views' vectors and thumbnails, and `background`."""
@@ -226,22 +308,12 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
     def describe(self) -> dict[str, str]:
         """A summary for people to read."""
-        gallery = self._gallery()
-        samples = gallery.samples
-        views, sets = sum(one.n_views for one in samples), sum(one.n_sets for one in samples)
-        facts = {
-            "classes": f"{len(samples)}: {_listed(gallery.classes.tolist())}",
-            "learned from": f"{views} views in {sets} sets",
-            "background": f"removed for {sum(one.cut_out for one in samples)} of {len(samples)} classes",
-            "features": _summary(self.features_),
-            "classifier": "default" if self.classifier is None else _summary(self.classifier),
-            "unknown": f"loses about {self.false_reject_rate:.1%} of known objects"
-            if gallery.calibration.n_groups
-            else _UNCALIBRATED,
-        }
-        if isinstance(self.features_, Network):
-            facts["orientation"] = "any angle" if gallery.turns else "as in the training views"
-        return facts | ({} if self.crop is None else {"crop": str(self.crop)})
+        found = facts(self._gallery(), self.features_, self.classifier, self.false_reject_rate)
+        return found | ({} if self.crop is None else {"crop": str(self.crop)})
+
+    def counts(self) -> list[ClassCount]:
+        """For each class: its `label`, `n_views` and `n_occasions`, and its `sets` by number and name."""
+        return class_counts(self._gallery())
 
     def to_state(self) -> dict[str, Any]:
         """The features as training resolved them, and the empty scene as pixels, in place of their names."""
@@ -259,16 +331,88 @@ class Recognizer(ClassifierMixin, BaseEstimator):
     def _untrained(self, features: Any) -> Self:
         """A copy with its settings resolved, so that a fit that fails changes nothing."""
         require_count("max_views", self.max_views)
-        require_between("false_reject_rate", self.false_reject_rate, 0, 1)
+        self._rate()
         require_set_classifier(self.classifier)
         fresh = type(self)(**self.get_params(deep=False))
         fresh.features_ = _resolved(features)
         return fresh
 
+    def _learn(
+        self,
+        sets: list[Any],
+        classes: np.ndarray,
+        codes: np.ndarray,
+        groups: Any,
+        strangers: Any,
+        reading: Reading,
+    ) -> list[Collected]:
+        collected = self._collect(sets, codes, groups, reading)
+        if lost := [label for code, label in enumerate(classes.tolist()) if code not in collected]:
+            raise FovealError(
+                f"No view of {editing.listed(lost)} could be read. Mend or remove those classes."
+            )
+        samples = [one.samples for one in collected.values()]
+        report_shared(classes, samples, collected, sets)
+        with limited(self.n_jobs):
+            self._adopt(
+                Gallery.fit(
+                    self.classifier, classes, samples, self._all_strangers(samples, strangers, reading)
+                )
+            )
+        return list(collected.values())
+
+    def _enrolled(
+        self, gallery: Gallery, sets: list[Any], label: Label, groups: Any, reading: Reading
+    ) -> Gallery:
+        classes, codes = encode_labels([*gallery.classes.tolist(), label], len(gallery.classes) + 1)
+        index = int(codes[-1])
+        known = gallery.samples[index] if len(classes) == len(gallery.classes) else None
+        if not (collected := self._collect(sets, np.full(len(sets), index), groups, reading, known)):
+            raise FovealError(f"No view of {label!r} could be read, so nothing was learned.")
+        samples, sources, _ = collected[index]
+        if n_added := samples.n_vectors * sum(map(bool, sources)) // len(sources):
+            gallery = gallery.updated(self.classifier, classes, index, samples, n_added)
+            report_shared(classes, gallery.samples, collected, sets)
+        return gallery
+
+    def _all_strangers(
+        self, samples: list[Samples], strangers: Any, reading: Reading, known: Samples | None = None
+    ) -> Strangers:
+        given = known if strangers is None else self._strangers(strangers, reading, samples, known)
+        return Strangers.generate(self._embedder(), samples)._replace(given=given)
+
+    def _strangers(
+        self, strangers: Any, reading: Reading, classes: list[Samples], known: Samples | None
+    ) -> Samples | None:
+        """They are framed as queries will be. A set that shows nothing is unknown already."""
+        embedder, sets = self._embedder(), stranger_sets(strangers)
+        embedder = embedder and replace(suited(embedder, classes), max_views=self.max_views)
+        self.n_features_in_ = classes[0].vectors.length
+        described = self._described(
+            embedder, enumerate(sets), reading._replace(progress=None), fingerprints=True
+        )
+        shown = ((position, views) for position, views in described if views.vectors.any())
+        found = collect(
+            shown,
+            sets,
+            np.zeros(len(sets), int),
+            [""] * len(sets),
+            embedder,
+            self.max_views,
+            self.n_jobs,
+            known,
+        )
+        return found[0].samples if found else known
+
+    def _edit(self, change: Callable[..., Gallery], *arguments: Any) -> Self:
+        with _changing, limited(self.n_jobs):
+            self._adopt(change(self._gallery(), self.classifier, *arguments))
+        return self
+
     def _adopt(self, gallery: Gallery, quiet: bool = False) -> None:
         self.classes_, self.n_features_in_, self.gallery_ = gallery.classes, gallery.n_features, gallery
-        if not quiet and not gallery.calibration.n_groups:
-            logging.getLogger("foveal").warning(f'"Unknown" and the confidence are {_UNCALIBRATED}.')
+        if not quiet and not gallery.calibration.bands:
+            logging.getLogger("foveal").warning(f'"Unknown" and the confidence are {UNCALIBRATED}.')
 
     def _gallery(self) -> Gallery:
         """A call takes this once, so that another thread may enroll meanwhile."""
@@ -290,52 +434,45 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             )
         return self._made[1]
 
+    def _of_images(self) -> Embedder:
+        if (embedder := self._embedder()) is None:
+            raise FovealError(NO_IMAGES)
+        return embedder
+
     def _query_embedder(self, gallery: Gallery) -> Embedder | None:
         embedder = self._embedder()
         return embedder and gallery.suited(embedder)
 
     def _described(
-        self,
-        embedder: Embedder | None,
-        sets: Numbered,
-        channel_order: str,
-        on_error: OnError | None = None,
-        progress: Progress | None = None,
-        fingerprints: bool = False,
+        self, embedder: Embedder | None, sets: Numbered, reading: Reading, fingerprints: bool = False
     ) -> Iterator[tuple[int, Views]]:
         """The position and the vectors of each set that can be used."""
         if embedder:
             embedder = replace(embedder, fingerprints=fingerprints)
-            found = embedded(embedder, sets, channel_order, self.n_jobs, on_error)
+            found = embedded(embedder, sets, reading.channel_order, self.n_jobs, reading.on_error)
         else:
-            found = precomputed(sets, getattr(self, "n_features_in_", None), fingerprints, on_error)
+            found = precomputed(sets, getattr(self, "n_features_in_", None), fingerprints, reading.on_error)
         for position, views in found:
-            if progress:
-                progress(1)
+            if reading.progress:
+                reading.progress(1)
             if views:
                 yield position, views
 
     def _collect(
-        self,
-        sets: list[Any],
-        codes: np.ndarray,
-        channel_order: str,
-        on_error: OnError | None,
-        progress: Progress | None = None,
-        known: Samples | None = None,
+        self, sets: list[Any], codes: np.ndarray, groups: Any, reading: Reading, known: Samples | None = None
     ) -> dict[int, Collected]:
-        embedder = self._embedder()
+        embedder, occasions = self._embedder(), occasions_of(sets, groups)
         embedder = embedder and replace(embedder, max_views=self.max_views)
         by_class = [(position, sets[position]) for position in np.argsort(codes, kind="stable").tolist()]
-        described = self._described(embedder, by_class, channel_order, on_error, progress, True)
-        return collect(described, sets, codes, embedder, self.max_views, self.n_jobs, known)
+        described = self._described(embedder, by_class, reading, fingerprints=True)
+        return collect(described, sets, codes, occasions, embedder, self.max_views, self.n_jobs, known)
 
     def _queries(
         self, gallery: Gallery, sets: Iterable[Any], channel_order: str, on_error: OnError | None = None
     ) -> Iterator[dict[int, np.ndarray]]:
         """Batches of vectors, by the positions of their sets."""
         embedder = self._query_embedder(gallery)
-        described = self._described(embedder, numbered(sets), channel_order, on_error)
+        described = self._described(embedder, numbered(sets), Reading(channel_order, on_error))
         return map(dict, chunks(((i, views.vectors) for i, views in described), 32 if embedder else 512))
 
     def _scores(self, gallery: Gallery, sets: Iterable[Any], channel_order: str) -> np.ndarray:
@@ -346,9 +483,16 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         return np.concatenate(parts)
 
     def _matches(self, gallery: Gallery, queries: list[np.ndarray]) -> list[Match]:
-        require_between("false_reject_rate", self.false_reject_rate, 0, 1)
         with limited(self.n_jobs):
-            return gallery.matches(queries, self.false_reject_rate)
+            return gallery.matches(queries, self._rate())
+
+    def _decide(self, gallery: Gallery, windows: list[Window]) -> list[Match]:
+        with limited(self.n_jobs):
+            return decide(windows, gallery, self._rate())
+
+    def _rate(self) -> float:
+        require_between("false_reject_rate", self.false_reject_rate, 0, 1)
+        return self.false_reject_rate
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -368,17 +512,3 @@ def _resolved(features: Any) -> Any:
             f"got {features!r}."
         )
     return features.resolved() if hasattr(features, "resolved") else features
-
-
-def _summary(part: Any) -> str:
-    """Its name, and the settings that it was given."""
-    if isinstance(part, str):
-        return part
-    if isinstance(part, Network):
-        return f"network (MobileNetV3 at {part.size} px)"
-    settings = " ".join(repr(part).split()).partition("(")[2].removesuffix(")")
-    return name_of_stage(part) + (f" ({settings})" if settings else "")
-
-
-def _listed(labels: list[Label]) -> str:
-    return ", ".join(map(str, labels[:30])) + (", …" if len(labels) > 30 else "")

@@ -10,10 +10,12 @@ import numpy as np
 from foveal.errors import FovealError
 from foveal.objects.collecting import Collected
 from foveal.objects.embedder import Views
+from foveal.objects.folds import deal
 from foveal.objects.gallery import Gallery
 from foveal.objects.match import Label
 from foveal.objects.samples import Samples
 from foveal.objects.sets import name_of
+from foveal.objects.strangers import Strangers
 
 NOTHING_READ = "There is nothing to test on: no set could be read."
 
@@ -23,15 +25,16 @@ _log = logging.getLogger("foveal")
 class Case(NamedTuple):
     """A labelled set, with the `vectors` and the `places` of the views that are asked about.
 
-    With `is_run`, the set's other views were taught.
+    `position` is the set's among the caller's. With `same_occasion`, other views of its occasion were taught.
     """
 
     source: str
+    position: int
     views: Any
     label: Label
     vectors: np.ndarray
     places: np.ndarray
-    is_run: bool = False
+    same_occasion: bool = False
 
 
 class Round(NamedTuple):
@@ -47,7 +50,9 @@ def unseen(
     for i, views in described:
         n_sets += 1
         if (new := _new_views(views, taught.get(labels[i]))).any():
-            cases.append(Case(name_of(sets[i], i), sets[i], labels[i], views.vectors[new], views.places[new]))
+            cases.append(
+                Case(name_of(sets[i], i), i, sets[i], labels[i], views.vectors[new], views.places[new])
+            )
     if not n_sets:
         raise FovealError(NOTHING_READ)
     if len(cases) < n_sets / 2:
@@ -68,18 +73,24 @@ def _new_views(views: Views, samples: Samples | None) -> np.ndarray:
 
 
 def cross_validation(
-    template: Any, classes: np.ndarray, collected: Sequence[Collected], sets: Sequence[Any]
+    template: Any,
+    classes: np.ndarray,
+    collected: Sequence[Collected],
+    strangers: Strangers,
+    sets: Sequence[Any],
 ) -> Iterator[Round]:
-    """Each picture is asked about once, of a gallery that has neither it nor its copies."""
-    for fold in range(max(one.samples.n_parts for one in collected)):
+    """Each picture is asked about once, of a gallery that lacks its occasion or else its neighbours."""
+    folds = deal([one.samples for one in collected])
+    for fold in range(max(one.n_folds for one in folds)):
         taught, queries = [], list[Case]()
-        for label, one in zip(classes.tolist(), collected, strict=True):
-            train, held = one.samples.fold(fold)
+        for label, one, own in zip(classes.tolist(), collected, folds, strict=True):
+            train, held = own.split(fold)
             taught.append(one.samples.take(train))
-            if fold < one.samples.n_parts:
-                queries += _cases(label, one, held, sets)
+            queries += (
+                case._replace(same_occasion=own.n_occasions < 2) for case in _cases(label, one, held, sets)
+            )
         if queries:
-            yield Round(Gallery.fit(template, classes, taught), queries)
+            yield Round(Gallery.fit(template, classes, taught, strangers), queries)
 
 
 def _cases(label: Label, collected: Collected, held: np.ndarray, sets: Sequence[Any]) -> Iterator[Case]:
@@ -87,7 +98,7 @@ def _cases(label: Label, collected: Collected, held: np.ndarray, sets: Sequence[
     views = [(*source, row) for row, source in enumerate(collected.sources) if source and held[row]]
     for position, members in groupby(views, lambda view: view[0]):
         _, places, rows = np.array(list(members)).T
-        name = name_of(sets[position], position) + (
-            f", views {places[0] + 1}-{places[-1] + 1}" if is_run else ""
+        run = f", views {places[0] + 1}-{places[-1] + 1}" if is_run else ""
+        yield Case(
+            name_of(sets[position], position) + run, position, sets[position], label, vectors[rows], places
         )
-        yield Case(name, sets[position], label, vectors[rows], places, is_run)

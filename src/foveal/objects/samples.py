@@ -1,16 +1,16 @@
-"""What a recognizer remembers of a class, and how part of that is held out."""
+"""What a recognizer remembers of a class."""
 
+from collections.abc import Sequence
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from foveal.numerics.linalg import unit_rows
+from foveal.foreground.search import Basis
 from foveal.numerics.quantized import Quantized
 from foveal.numerics.stages import stage
-from foveal.objects.duplicates import alike
+from foveal.objects.duplicates import alike, hashed
 
-N_FOLDS = 4
-_GAP = 0.06  # of a clip, on each side of a held-out run
 _BITS_A_VECTOR = 21_000  # The default 224 vectors then take about 0.6 MB
 
 
@@ -23,28 +23,73 @@ def precision(length: int, least: int) -> int:
     return next((bits for bits in (32, 8) if bits * length <= _BITS_A_VECTOR), least)
 
 
+class Kind(IntEnum):
+    """What a copy of a view is for."""
+
+    plain = 0  # It is learned from.
+    turned = 1  # It is learned from if held-out views are then named better.
+    probe = 2  # It stands for another day or camera, and is only ever asked about.
+
+
+@stage("set-record")
+class SetRecord(NamedTuple):
+    """name: its folder's or file's; empty if it had none.
+    occasion: sets of one occasion, in any class, are held out together. Empty: it is one of its own.
+    basis: the name of the `Basis` on which its object was cut out, or was not.
+    benches: what a still camera saw behind the object.
+    """
+
+    name: str = ""
+    occasion: str = ""
+    basis: str = "off"
+    benches: tuple[np.ndarray, ...] = ()
+
+
 @stage("samples")
 class Samples(NamedTuple):
     """One class: its views, and copies of them in other framings or altered.
 
     vectors: a row for each view, and then one for each copy.
-    sets: each view's set, in ascending order.
+    sets: each view's set, in ascending order. `records` has one for each of these numbers.
     fingerprints: each view's.
-    originals: each copy's view.
-    turned: which copies are turned far.
-    cut_out: some of the views show the object told from its background.
-    benches: a stack of what still cameras saw behind it.
+    originals, kinds: each copy's view, and its `Kind`.
     complete: no view has been left out for want of room.
     """
 
     vectors: Quantized
     sets: np.ndarray
+    records: dict[int, SetRecord]
     fingerprints: np.ndarray
     originals: np.ndarray
-    turned: np.ndarray
-    cut_out: bool = False
-    benches: np.ndarray | None = None
+    kinds: np.ndarray
     complete: bool = True
+
+    @classmethod
+    def of_views(cls, vectors: np.ndarray, sets: np.ndarray) -> "Samples":
+        records = dict.fromkeys(sets.tolist(), SetRecord())
+        return cls(
+            stored(vectors), sets, records, hashed(vectors), np.empty(0, np.int32), np.empty(0, np.int8)
+        )
+
+    @classmethod
+    def join(cls, parts: Sequence["Samples"]) -> "Samples":
+        """The sets of several classes as those of one."""
+        firsts = np.cumsum([0, *(one.sets[-1] + 1 for one in parts)]).tolist()
+        starts = np.cumsum([0, *(one.n_views for one in parts)]).tolist()
+        views, copies = zip(*(np.split(one.vectors.decoded(), [one.n_views]) for one in parts), strict=True)
+        return cls(
+            stored(np.concatenate(views + copies)),
+            np.concatenate([one.sets + first for one, first in zip(parts, firsts, strict=False)]),
+            {
+                n + first: record
+                for one, first in zip(parts, firsts, strict=False)
+                for n, record in one.records.items()
+            },
+            np.concatenate([one.fingerprints for one in parts]),
+            np.concatenate([one.originals + start for one, start in zip(parts, starts, strict=False)]),
+            np.concatenate([one.kinds for one in parts]),
+            all(one.complete for one in parts),
+        )
 
     @property
     def n_views(self) -> int:
@@ -56,12 +101,12 @@ class Samples(NamedTuple):
 
     @property
     def n_sets(self) -> int:
-        return 1 + int(np.count_nonzero(np.diff(self.sets)))
+        return len(self.records)
 
     @property
-    def n_parts(self) -> int:
-        """How many different folds there are."""
-        return min(self.n_sets if self.n_sets > 1 else self.n_views, N_FOLDS)
+    def cut_out(self) -> bool:
+        """Whether some of the views show the object told from its background."""
+        return any(Basis[record.basis].cuts_out for record in self.records.values())
 
     def views(self) -> np.ndarray:
         return self.vectors.take(slice(self.n_views)).decoded()
@@ -72,16 +117,26 @@ class Samples(NamedTuple):
         order = np.argsort(sets, kind="stable")
         return np.split(self.vectors.take(order).decoded(), np.flatnonzero(np.diff(sets[order])) + 1)
 
-    def take(self, chosen: np.ndarray | None = None, turned: bool = True) -> "Samples":
-        """The views that the mask `chosen` picks, with their copies; the `turned` ones too, or not."""
+    def probes(self) -> tuple[np.ndarray, np.ndarray]:
+        """Their vectors, and the set of each."""
+        copies = np.flatnonzero(self.kinds == Kind.probe)
+        return self.vectors.take(self.n_views + copies).decoded(), self.sets[self.originals[copies]]
+
+    def taught(self, turned: bool) -> "Samples":
+        """Only what a classifier learns from."""
+        return self.take(kinds=(Kind.plain, Kind.turned) if turned else (Kind.plain,))
+
+    def take(self, chosen: np.ndarray | None = None, kinds: Sequence[Kind] = tuple(Kind)) -> "Samples":
+        """The views that the mask `chosen` picks, with their copies of some `kinds`."""
         chosen = np.ones(self.n_views, bool) if chosen is None else chosen
-        copies = chosen[self.originals] & (turned | ~self.turned)
+        copies = chosen[self.originals] & np.isin(self.kinds, kinds)
         return self._replace(
             vectors=self.vectors.take(np.append(chosen, copies)),
             sets=self.sets[chosen],
+            records={number: self.records[number] for number in self.sets[chosen].tolist()},
             fingerprints=self.fingerprints[chosen],
             originals=(chosen.cumsum() - 1)[self.originals[copies]],
-            turned=self.turned[copies],
+            kinds=self.kinds[copies],
         )
 
     def twins(self, vectors: np.ndarray, fingerprints: np.ndarray) -> np.ndarray:
@@ -95,34 +150,3 @@ class Samples(NamedTuple):
         squares = np.square(vectors, dtype=np.float64).sum(axis=1, keepdims=True)
         distances = squares + np.square(own).sum(axis=1) - 2 * vectors @ own.T
         return same | (distances <= 2 * rounding + 1e-9 * squares)
-
-    def fold(self, number: int) -> tuple[np.ndarray, np.ndarray]:
-        """Which views train and which are held out: whole sets or, of a single set, a run with gaps round it.
-
-        The gaps wrap round, since a turn ends where it began. A class of one view holds nothing out.
-        """
-        n, parts = self.n_views, self.n_parts
-        if self.n_sets > 1:
-            held = np.unique(self.sets, return_inverse=True)[1] % parts == number % parts
-            return ~held, held
-        place = ((np.arange(n) + 0.5) / n - number / parts) % 1
-        held = (place < 1 / parts) & (n > 1)
-        return ((place >= 1 / parts + _GAP) & (place <= 1 - _GAP)) | (n == 1), held
-
-    def trial(self, number: int) -> tuple[np.ndarray, np.ndarray]:
-        """As `fold`, but a single set gives up views that look alike, wherever they stand in it.
-
-        A clip of several turns, or a shuffled folder, has a view's neighbours outside any run.
-        """
-        n = self.n_views
-        if self.n_sets > 1 or n == 1:
-            return self.fold(number)
-        views = unit_rows(self.views())
-        views -= views.mean(axis=0)  # Close views differ by less than float32 resolves in their cosine.
-        squares = np.einsum("ij,ij->i", views, views)
-        seed = int((number % self.n_parts + 0.5) * n / self.n_parts)
-        held = np.argsort(squares - 2 * views @ views[seed], kind="stable")[: round(n / self.n_parts)]
-        distances = (squares[held, None] + squares - 2 * views[held] @ views.T).min(axis=0)
-        distances[held] = -np.inf
-        ranks = np.argsort(np.argsort(distances, kind="stable"))
-        return ranks >= len(held) + int(2 * _GAP * n), ranks < len(held)

@@ -1,16 +1,21 @@
 """Many view sets as vectors: in order, a set to a thread or worker, and in flat memory."""
 
+import logging
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from foveal.errors import FovealError, OnError, report
-from foveal.io.files import UnreadableFile
+from foveal.foreground.search import Basis
+from foveal.io.files import UnreadableFile, is_video, normalize
+from foveal.io.images import Masked
 from foveal.io.media import anchored
-from foveal.numerics.workers import shared_out
+from foveal.io.objects import find_sets, split_views
+from foveal.numerics.workers import Progress, shared_out
 from foveal.objects.duplicates import hashed
 from foveal.objects.embedder import Embedder, Views
 from foveal.objects.match import Label
@@ -21,8 +26,54 @@ NO_IMAGES = "This recognizer takes precomputed vectors, so it cannot look at ima
 Numbered = Iterable[tuple[int, Any]]  # View sets, with their positions among the caller's.
 
 
+class Reading(NamedTuple):
+    """How the caller wants sets read."""
+
+    channel_order: str
+    on_error: OnError | None = None
+    progress: Progress | None = None
+
+    def again(self) -> "Reading":
+        """For sets whose errors and progress the caller has heard of."""
+        return Reading(self.channel_order, self.on_error and (lambda error: None))
+
+
 def name_of(views: Any, position: int) -> str:
     return os.fspath(views) if isinstance(views, str | os.PathLike) else f"Set {position}"
+
+
+def view_name(views: Any, position: int, place: int) -> str:
+    """The file of one view, or else its number in the set."""
+    images = split_views(views) if isinstance(views, str | os.PathLike) else views
+    image = images[place] if isinstance(images, list | tuple) and place < len(images) else None
+    image = image.image if isinstance(image, Masked) else image
+    if isinstance(image, str | os.PathLike):
+        return os.fspath(image)
+    return f"view {place + 1} of {name_of(views, position)}"
+
+
+def short_name(views: Any) -> str:
+    """A video's name or that of the folder of a set's images; empty for a set that is not on disk."""
+    first = views[0] if isinstance(views, list | tuple) and views else views
+    if not isinstance(first, str | os.PathLike):
+        return ""
+    path = Path(first).absolute()
+    return normalize(path.stem if is_video(path) else path.parent.name if path.is_file() else path.name)
+
+
+def occasions_of(sets: Sequence[Any], groups: Iterable[Any] | None) -> list[str]:
+    """The names in `groups`, or else the sets' own. An empty one is an occasion by itself."""
+    if groups is None:
+        return list(map(short_name, sets))
+    if (
+        isinstance(groups, str)
+        or not isinstance(groups, Iterable)
+        or len(groups := list(groups)) != len(sets)
+    ):
+        raise FovealError(
+            f"groups must name the occasion of each of the {len(sets)} sets; got {groups!r:.80}."
+        )
+    return ["" if group is None else str(group) for group in groups]
 
 
 def numbered(sets: Any) -> Numbered:
@@ -39,15 +90,41 @@ def labelled(sets: Iterable[Any], labels: Iterable[Label]) -> tuple[list[Any], n
     return listed, *encode_labels(labels, len(listed))
 
 
+def stranger_sets(strangers: Any) -> list[Any]:
+    """A folder stands for all the sets in it, at any depth."""
+    sets = [
+        views for _, views in numbered([strangers] if isinstance(strangers, str | os.PathLike) else strangers)
+    ]
+    return [one for views in sets for one in (find_sets(views) if isinstance(views, str | Path) else [views])]
+
+
 def embedded(
     embedder: Embedder, sets: Numbered, channel_order: str, n_jobs: int | None, on_error: OnError | None
 ) -> Iterator[tuple[int, Views | None]]:
     """With `on_error`, what cannot be used is passed to it and left out; a set with nothing left is None."""
     work = partial(_embed, embedder, channel_order, on_error is not None)
-    for position, views, errors in shared_out(work, ((i, anchored(views)) for i, views in sets), n_jobs):
+    told = embedder.empty is None
+    for position, name, views, errors in shared_out(
+        work, ((i, anchored(views)) for i, views in sets), n_jobs
+    ):
         for error in errors:
             report(error, on_error)
+        if views and not told and views.basis is not Basis.scene:
+            told = True
+            logging.getLogger("foveal").warning(_unused_scene(name, views.basis))
         yield position, views
+
+
+def _unused_scene(name: str, basis: Basis) -> str:
+    if basis is Basis.off:
+        return (
+            "The empty scene is not used: this model knows its classes with their backgrounds. "
+            "Train it again with the empty scene, and with backgrounds removed."
+        )
+    return (
+        f"The empty scene is not used for {name}, and maybe for later sets: its rim shows another scene, or "
+        "the camera has moved too far. Record the empty scene from where the camera stands."
+    )
 
 
 def precomputed(
@@ -79,19 +156,24 @@ def _checked(views: Any, name: str, n_features: int | None) -> np.ndarray:
 
 def _embed(
     embedder: Embedder, channel_order: str, skip: bool, threads: int, job: tuple[int, Any]
-) -> tuple[int, Views | None, list[Any]]:
+) -> tuple[int, str, Views | None, list[Any]]:
     position, source = job
     name, errors = name_of(source, position), list[Any]()
     try:
         views = embedder.embed(source, channel_order, threads, errors if skip else None)
     except UnreadableFile as error:
-        return position, None, [error]
+        return position, name, None, [error]
     except FovealError as error:
         flat = isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind == "f"
         hint = " If these are embeddings, pass features='precomputed'." if flat else ""
-        return position, None, [FovealError(f"{name}: {error}{hint}")]
-    if views and not views.cut_out and not views.vectors.any():
-        return position, None, [*errors, FovealError(f"{name} is all black. Check its images and masks.")]
+        return position, name, None, [FovealError(f"{name}: {error}{hint}")]
+    if embedder.max_views and views and not views.basis.cuts_out and not views.vectors.any():
+        return (
+            position,
+            name,
+            None,
+            [*errors, FovealError(f"{name} is all black. Check its images and masks.")],
+        )
     if views is None and not errors:
-        return position, None, [FovealError(f"{name} is empty: the crop finds nothing in any view.")]
-    return position, views, errors
+        return position, name, None, [FovealError(f"{name} is empty: the crop finds nothing in any view.")]
+    return position, name, views, errors

@@ -1,6 +1,5 @@
 """Verdicts over the latest frames, of one object or of every tracked one."""
 
-from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -12,50 +11,15 @@ from foveal.errors import FovealError
 from foveal.io.images import read_image
 from foveal.io.objects import ViewsLike, split_views
 from foveal.io.videos import Camera, read_frames
-from foveal.numerics.estimator import require_between, require_count
+from foveal.numerics.estimator import require_count
 from foveal.numerics.threads import thread_map
 from foveal.objects.crops import inside
-from foveal.objects.embedder import Embedder, Memo
 from foveal.objects.match import Match
-from foveal.objects.sets import NO_IMAGES
+from foveal.objects.windows import Window
 from foveal.subspace.sets import as_set
 
 if TYPE_CHECKING:
     from foveal.objects.recognizer import Recognizer
-
-MAX_WINDOW = 1000
-
-
-class _Window:
-    """The latest views of one object. Each is described once, and a few more times while the window fills."""
-
-    def __init__(self, length: int) -> None:
-        require_count("window", length)
-        require_between("window", length, 1, MAX_WINDOW)
-        self._views: deque[tuple[Any, Memo]] = deque(maxlen=length)
-        self._length, self._pause = length, 0
-
-    def add(self, view: np.ndarray | None) -> None:
-        n = len(self._views) + 1
-        if n == self._length or (n < self._length and n.bit_count() == 1):
-            for _, memo in self._views:
-                memo.pop(True, None)  # Twice the views tell more about the background.
-        self._views.append((view, {}))
-
-    def vectors(self, embedder: Embedder | None) -> np.ndarray:
-        shown = [entry for entry in self._views if entry[0] is not None]
-        if not shown:
-            return np.empty((0, 0))
-        views, memos = zip(*shown, strict=True)
-        if embedder is None:
-            return np.array(views)
-        self._pause -= 1
-        found = (replace(embedder, isolate=False) if self._pause > 0 else embedder).describe(
-            views, memos=memos
-        )
-        if not found.cut_out and self._pause <= 0 and len(self._views) == self._length:
-            self._pause = len(views) // 2  # The next windows are mostly this one, which showed no background.
-        return found.vectors
 
 
 class Stream:
@@ -67,22 +31,24 @@ class Stream:
 
     def reset(self) -> None:
         """Start afresh, as when the next object arrives."""
-        self._window = _Window(self._length)
+        self._window = Window(self._length)
 
     def update(self, frame: Any, *, channel_order: str | None = None) -> Match:
         """The verdict over the latest frames, this one included. With precomputed features, give a vector."""
         gallery = self._recognizer._gallery()
         embedder = self._recognizer._query_embedder(gallery)
         if embedder:
-            self._window.add(embedder.reader.read(frame, channel_order or self._channel_order, keep=True))
+            self._window.see(
+                embedder, embedder.reader.read(frame, channel_order or self._channel_order, keep=True)
+            )
         else:
             rows = frame if getattr(frame, "ndim", 1) == 2 else [frame]
             self._window.add(as_set(rows, "The frame", self._recognizer.n_features_in_)[-1].copy())
-        return self._recognizer._matches(gallery, [self._window.vectors(embedder)])[0]
+        return self._recognizer._decide(gallery, [self._window])[0]
 
     def timeline(self, source: ViewsLike | Camera) -> Iterator[tuple[int, float | None, Match]]:
         """The number, the time in seconds and the verdict of each frame of a video, a camera or a folder."""
-        embedder = _of_images(self._recognizer)
+        embedder = self._recognizer._of_images()
         frames = source if isinstance(source, Camera) else split_views(source)
         if isinstance(frames, Path | Camera):
             for frame in read_frames(frames, at_least=embedder.reader.at_least):
@@ -96,13 +62,13 @@ class Tracks:
     """Names each tracked object from its latest crops. Make one with `Recognizer.tracks`."""
 
     def __init__(self, recognizer: "Recognizer", window: int, patience: int, channel_order: str) -> None:
-        _Window(window)
+        Window(window)
         require_count("patience", patience, least=0)
         self._recognizer, self._length, self._patience = recognizer, window, patience
         self._channel_order = channel_order
-        embedder = _of_images(recognizer)
+        embedder = recognizer._of_images()
         self._embedder = replace(embedder, crop=None, empty=None)  # The boxes are the crop.
-        self._tracks: dict[int, tuple[_Window, int]] = {}
+        self._tracks: dict[int, tuple[Window, int]] = {}
         self._clock = 0
 
     def __len__(self) -> int:
@@ -115,27 +81,20 @@ class Tracks:
             raise FovealError("Give supervision's Detections with tracker ids: pass them through a tracker.")
         pixels = read_image(frame, channel_order=channel_order or self._channel_order).pixels
         self._clock += 1
-        windows = {}
+        windows, crops = {}, {}
         for box, number in zip(detections.xyxy, np.ravel(detections.tracker_id).tolist(), strict=False):
-            if number < 0:
-                continue
-            window = windows[number] = (
-                self._tracks[number][0] if number in self._tracks else _Window(self._length)
-            )
-            self._tracks[number] = window, self._clock
-            if (crop := inside(pixels, box)) is not None:
-                window.add(self._embedder.reader.read(crop, keep=True))
+            if number >= 0:
+                windows[number] = self._tracks[number][0] if number in self._tracks else Window(self._length)
+                self._tracks[number] = windows[number], self._clock
+                if (crop := inside(pixels, box)) is not None:
+                    crops[windows[number]] = crop
         oldest = self._clock - self._patience
         self._tracks = {number: track for number, track in self._tracks.items() if track[1] >= oldest}
         gallery = self._recognizer._gallery()
         embedder = replace(gallery.suited(self._embedder), benches=None)  # A box shows no bench's rim.
-        vectors = thread_map(
-            lambda window: window.vectors(embedder), windows.values(), self._recognizer.n_jobs
-        )
-        return dict(zip(windows, self._recognizer._matches(gallery, list(vectors)), strict=True))
 
+        def see(window: Window) -> None:
+            window.see(embedder, embedder.reader.read(crops[window], keep=True))
 
-def _of_images(recognizer: "Recognizer") -> Embedder:
-    if (embedder := recognizer._embedder()) is None:
-        raise FovealError(NO_IMAGES)
-    return embedder
+        list(thread_map(see, crops, self._recognizer.n_jobs))
+        return dict(zip(windows, self._recognizer._decide(gallery, list(windows.values())), strict=True))

@@ -1,7 +1,6 @@
 """From labelled view sets to the samples of each class."""
 
 import logging
-import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from itertools import groupby, islice
@@ -11,13 +10,12 @@ import numpy as np
 
 from foveal.errors import FovealError
 from foveal.features import Pixels
-from foveal.io.objects import split_views
 from foveal.numerics.workers import shared_out
-from foveal.objects.collecting import Collected, Collection, Source
+from foveal.objects.collecting import Collected, Collection
 from foveal.objects.duplicates import shared
 from foveal.objects.embedder import Embedder, Views
 from foveal.objects.samples import Samples
-from foveal.objects.sets import name_of
+from foveal.objects.sets import name_of, short_name, view_name
 
 _N_NAMED = 10
 
@@ -28,6 +26,7 @@ def collect(
     described: Iterable[tuple[int, Views]],
     sets: Sequence[Any],
     codes: np.ndarray,
+    occasions: Sequence[str],
     embedder: Embedder | None,
     max_views: int,
     n_jobs: int | None,
@@ -47,7 +46,7 @@ def collect(
                 if not views.vectors.any():
                     name = name_of(sets[position], position)
                     raise FovealError(f"{name} shows only the empty scene. Record the object in it.")
-                collection.add(position, views)
+                collection.add(position, views, short_name(sets[position]), occasions[position])
             yield code, collection
 
     finish = partial(_finish, embedder)
@@ -66,7 +65,8 @@ def report_shared(
 
     def named(code: int, view: int) -> str:
         source = new[code].sources[view] if code in new else None
-        return f"{_view_name(sets, source) if source else 'an earlier picture'} as {classes[code].item()!r}"
+        name = view_name(sets[source[0]], *source) if source else "an earlier picture"
+        return f"{name} as {classes[code].item()!r}"
 
     pairs = shared([one.fingerprints for one in samples], list(new))
     for code, view, other, other_view in islice(pairs, _N_NAMED):
@@ -77,13 +77,3 @@ def report_shared(
 
 def _finish(embedder: Embedder | None, threads: int, job: tuple[int, Collection]) -> tuple[int, Collected]:
     return job[0], job[1].finish(embedder, threads)
-
-
-def _view_name(sets: Sequence[Any], source: Source) -> str:
-    position, place = source
-    views = sets[position]
-    images = split_views(views) if isinstance(views, str | os.PathLike) else views
-    image = images[place] if isinstance(images, list) and place < len(images) else None
-    if isinstance(image, str | os.PathLike):
-        return os.fspath(image)
-    return f"view {place + 1} of {name_of(views, position)}"

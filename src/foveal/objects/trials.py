@@ -1,68 +1,70 @@
-"""Asking a classifier about views that it was not taught."""
+"""Asking a classifier about views that it was not taught, as they are and as another day might show them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
 from foveal.numerics.linalg import unit_rows
 from foveal.numerics.sampling import evenly
-from foveal.objects.calibration import Trials
 from foveal.objects.classifiers import Classifier
+from foveal.objects.evidence import Measures, Run, measure
+from foveal.objects.folds import Folds
 from foveal.objects.samples import Samples
 
-_FIT_VIEWS = 8
-_QUERY_LENGTHS = (1, 6, 1_000_000)
-_N_TRIALS = 480
-_BLOCK = 64  # Trials compare with this many classes at most, which keeps training linear.
+QUERY_LENGTHS = (1, 3, 1_000_000)
+_N_TRIALS, _MOST_ASKED = 1000, 128  # queries in all; classes in a fold
+_DRIFT = 0.3  # of the way to another class, and of the distance to it in a random direction
 
-Run = tuple[int, int, int]  # A set, and where some of its views start and stop.
+
+class Trials(NamedTuple):
+    """Held-out queries. A `truth` beyond the classes is a kind of strangers.
+
+    band: the query's place in `QUERY_LENGTHS`.
+    altered: it is made of probes.
+    group: the same for queries from one set, or from one held-out part of a single set.
+    """
+
+    truth: np.ndarray
+    band: np.ndarray
+    altered: np.ndarray
+    group: np.ndarray
+    scores: np.ndarray
+    fits: np.ndarray
+    spreads: np.ndarray
+
+    @property
+    def measures(self) -> Measures:
+        return Measures(self.scores, self.fits, self.spreads)
+
+    def take(self, rows: np.ndarray) -> "Trials":
+        return Trials(*(part[rows] for part in self))
 
 
 def try_out(
-    prepare: Callable[[Sequence[Samples]], Classifier], classes: Sequence[Samples], fold: int, n_folds: int
+    teach: Callable[[list[Samples]], Classifier], folds: Sequence[Folds], n_folds: int, fold: int
 ) -> Trials | None:
-    """Train without one fold and its copies, and ask with runs of its views."""
-    splits = [one.trial(fold) for one in classes]
-    if not any(held.any() for _, held in splits):
+    """Train without one fold and its copies, and ask with runs of its views and of its probes."""
+    splits = [one.split_by_looks(fold) for one in folds]
+    asked = [code for code, (_, held) in enumerate(splits) if held.any()]
+    if not asked:
         return None
-    taught = [one.take(train) for one, (train, _) in zip(classes, splits, strict=True)]
-    classifier, blocks = prepare(taught), []
-    per_class = int(np.clip(_N_TRIALS / n_folds / len(classes), 3, 24))
-    for block in np.array_split(np.arange(len(classes)), -(-len(classes) // _BLOCK)):
-        sets, runs, truth = list[np.ndarray](), list[Run](), list[int]()
-        for code in block:
-            if (held := splits[code][1]).any():
-                own = classes[code].take(held).by_set(copies=False)
-                runs += [(len(sets) + i, start, stop) for i, start, stop in _runs(own, per_class)]
-                truth += [code] * (len(runs) - len(truth))
-                sets += own
-        if runs:
-            model = classifier.taught([taught[code] for code in block])
-            blocks.append(_trials(block, np.array(truth), *measure(model, model.transform(sets), runs)))
-    return joined(blocks)
-
-
-def measure(
-    classifier: Classifier, sets: list[np.ndarray], runs: list[Run]
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The scores, fits and spread of each run of transformed views. What runs share is scored once."""
-    sampled = [
-        [(i, at, at + 1) for at in (start + evenly(stop - start, _FIT_VIEWS)).tolist()]
-        for i, start, stop in runs
-    ]
-    singles = [run for views in sampled for run in views]
-    places = {run: place for place, run in enumerate(dict.fromkeys(runs + singles))}
-    scores = classifier.scores([sets[i][start:stop] for i, start, stop in places])
-    rows, counts = np.array([places[run] for run in singles]), np.array([len(views) for views in sampled])
-    fits = np.add.reduceat(scores[rows], counts.cumsum() - counts) / counts[:, None]
-    centres = np.array(
-        [
-            unit_rows(sets[run[0]][[at for _, at, _ in views]]).sum(axis=0)
-            for run, views in zip(runs, sampled, strict=True)
-        ]
-    )
-    spreads = np.maximum(1 - np.vecdot(centres, centres) / counts**2, 0)
-    return scores[[places[run] for run in runs]], fits, spreads
+    taught = [one.samples.take(train) for one, (train, _) in zip(folds, splits, strict=True)]
+    # A sample of the classes is asked about, which keeps training linear. The strangers come last.
+    asked = sorted({*(asked[i] for i in evenly(len(asked), _MOST_ASKED)), *asked[-2:]})
+    count = int(np.clip(_N_TRIALS / n_folds / len(asked) / 2, 3, 24))
+    sets, runs, facts = list[np.ndarray](), list[Run](), []
+    for code in asked:
+        held = folds[code].samples.take(splits[code][1])
+        probes, probed = _probes(held, folds[code].samples, taught[code - 1])
+        for altered, vectors, numbers in (False, held.views(), held.sets), (True, probes, probed):
+            for band, start, stop in _runs(numbers, count):
+                runs.append((len(sets), start, stop))
+                facts.append((code, band, altered, hash((code, fold, int(numbers[start])))))
+            sets += [vectors] if len(vectors) else []
+    classifier = teach(taught)
+    truth, band, altered, group = np.array(facts).T
+    return Trials(truth, band, altered > 0, group, *measure(classifier, classifier.transform(sets), runs))
 
 
 def joined(parts: Sequence[Trials | None]) -> Trials | None:
@@ -70,41 +72,41 @@ def joined(parts: Sequence[Trials | None]) -> Trials | None:
     return Trials(*map(np.concatenate, zip(*present, strict=True))) if present else None
 
 
-def better(trials: Trials | None, others: Trials | None) -> bool:
-    """Whether the same queries fared better in `trials`: by their accuracy or, where luck may explain that,
+def better(trials: Trials | None, others: Trials | None, n_classes: int) -> bool:
+    """Whether the same views fared better in `trials`: by their accuracy or, where luck may explain that,
     by how far their own class leads."""
-    if trials is None or others is None:
+    if trials is None or others is None or not (real := ~trials.altered & (trials.truth < n_classes)).any():
         return False
-    right, others_right = (one.leaders[:, 0] == one.truth for one in (trials, others))
+    (right, lead), (others_right, others_lead) = (
+        _outcomes(one.take(real), n_classes) for one in (trials, others)
+    )
     won, lost = np.count_nonzero(right > others_right), np.count_nonzero(right < others_right)
     if (won - lost) ** 2 > 4 * (won + lost):  # McNemar's test
         return bool(won > lost)
-    return bool((trials.own_fit - trials.rival_fit).mean() > (others.own_fit - others.rival_fit).mean())
+    return lead > others_lead
 
 
-def _runs(sets: list[np.ndarray], count: int) -> list[Run]:
-    """At most `count` runs of several lengths, which start evenly over the sets."""
-    starts = [(i, start) for i, views in enumerate(sets) for start in range(len(views))]
-    runs = []
-    for number, index in enumerate(evenly(len(starts), count)):
-        i, start = starts[index]
-        length = min(_QUERY_LENGTHS[number % len(_QUERY_LENGTHS)], len(sets[i]))
-        start = min(start, len(sets[i]) - length)
-        runs.append((i, start, start + length))
-    return runs
+def _outcomes(trials: Trials, n_classes: int) -> tuple[np.ndarray, float]:
+    own = np.arange(n_classes) == trials.truth[:, None]
+    fits = trials.fits[:, :n_classes]
+    leads = fits[own] - np.where(own, 0, fits).max(axis=1)
+    return trials.scores[:, :n_classes].argmax(axis=1) == trials.truth, float(leads.mean())
 
 
-def _trials(
-    classes: np.ndarray, truth: np.ndarray, scores: np.ndarray, fits: np.ndarray, spreads: np.ndarray
-) -> Trials:
-    own_fit = fits[np.arange(len(truth)), np.searchsorted(classes, truth)]
-    scores, fits = (np.pad(part, ((0, 0), (0, 2))) for part in (scores, fits))  # There may be no rivals.
-    order = np.argsort(-scores, axis=1, kind="stable")[:, :3]
-    leaders = np.append(classes, [-1, -1])[order]
-    return Trials(
-        truth,
-        own_fit,
-        spreads,
-        leaders,
-        *(np.take_along_axis(part, order, axis=1) for part in (scores, fits)),
-    )
+def _probes(held: Samples, whole: Samples, other: Samples) -> tuple[np.ndarray, np.ndarray]:
+    """A class that came without pictures has no probes, so its vectors are made to drift instead."""
+    if len(whole.probes()[1]):
+        return held.probes()
+    views, rng = unit_rows(held.views()), np.random.default_rng(held.n_views)
+    towards = unit_rows(other.views()[rng.integers(other.n_views, size=len(views))]) - views
+    aside = unit_rows(rng.standard_normal(views.shape, np.float32)) * np.linalg.norm(towards, axis=1)[:, None]
+    return views + np.float32(_DRIFT) * (towards + aside), held.sets
+
+
+def _runs(sets: np.ndarray, count: int) -> Iterator[tuple[int, int, int]]:
+    """The band, start and stop of about `count` runs of views, each within one of the ascending `sets`."""
+    for band, length in enumerate(QUERY_LENGTHS):
+        firsts, lasts = np.searchsorted(sets, sets), np.searchsorted(sets, sets, "right")
+        starts = np.unique(np.maximum(np.minimum(np.arange(len(sets)), lasts - length), firsts))
+        for start in starts[evenly(len(starts), max(count // 2, 1))].tolist():
+            yield band, start, min(start + length, int(lasts[start]))

@@ -2,8 +2,10 @@
 
 import hashlib
 import os
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from pathlib import Path
+
+from PIL import Image
 
 from foveal.errors import FovealError
 from foveal.io.files import UnreadableFile
@@ -15,7 +17,7 @@ from foveal.scenes.estimate import Estimate
 
 
 class OverlayFolder:
-    """Saves overlays in the order of `ScenePrior.scan`, which keeps no pixels: each is read once more."""
+    """Saves overlays in the order of the results. Those keep no pixels, so each is read once more."""
 
     def __init__(self, folder: Path, inputs: Sequence[Path]) -> None:
         self._folder, self._real = folder, folder.resolve()
@@ -27,16 +29,21 @@ class OverlayFolder:
             )
 
     def save(self, origin: Origin, estimates: Mapping[str, Estimate]) -> Path:
+        return self.save_drawn(origin, lambda image: overlay(image, estimates))
+
+    def save_drawn(self, origin: Origin, draw: Callable[[Path | Picture], Image.Image]) -> Path:
+        """`draw` gets the source, or the frame of it. A video's frames must come in order."""
         source = Path(str(origin.source))
         path = self._folder / _name(source, origin.frame)
         if path.resolve() in self._inputs or path.is_symlink():
             raise FovealError(f"The overlay {path} is an input or a link. Choose another folder.")
-        image = source if origin.frame is None else self._next_frame(source, origin.frame)
-        return save_picture(overlay(image, estimates), path)
+        return save_picture(
+            draw(source if origin.frame is None else self._next_frame(source, origin.frame)), path
+        )
 
     def _next_frame(self, video: Path, index: int) -> Picture:
         if self._frames is None or index == 0:
-            self._frames = (frame.picture for frame in read_frames(video, at_least=SIDE))
+            self._frames = (frame.picture for frame in read_frames(video, at_least=2 * SIDE))
         if (picture := next(self._frames, None)) is None:
             raise UnreadableFile(video, "it changed while it was read. Try again.")
         return picture

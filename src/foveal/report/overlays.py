@@ -10,7 +10,8 @@ from foveal.errors import FovealError
 from foveal.features import Gist
 from foveal.io.files import PathLike, atomic_write, suffix
 from foveal.io.images import ImageLike, read_image
-from foveal.report.lettering import write
+from foveal.io.lettering import write
+from foveal.objects.finding import Found
 from foveal.scenes.estimate import Estimate
 
 SIDE = 384
@@ -58,6 +59,22 @@ def with_boxes(picture: Image.Image, boxes: np.ndarray, size: tuple[int, int]) -
     for box in boxes * np.tile(np.divide(picture.size, size), 2):
         draw.rectangle(box.tolist(), outline=GREEN, width=2)
     return marked
+
+
+def with_names(image: ImageLike, found: Sequence[Found]) -> Image.Image:
+    """The picture with each object's box, and its name and confidence."""
+    whole = read_image(image, at_least=2 * SIDE)
+    picture = with_boxes(
+        thumbnail(whole, 2 * SIDE), np.reshape([box for box, _ in found], (-1, 4)), whole.size
+    )
+    for box, match in found:
+        text = "unknown" if match.label is None else f"{str(match.label)[:30]} {match.confidence:.2f}"
+        strip = Image.new("RGB", (picture.width, 20), "black")
+        write(ImageDraw.Draw(strip), (4, 15), text, 14, "white")
+        strip = strip.crop((0, 0, (strip.getbbox() or (0, 0, 0))[2] + 4, 20))
+        left, top = np.multiply(box[:2], picture.width / whole.size[0]).astype(int).tolist()
+        picture.paste(strip, (min(left, picture.width - strip.width), max(top - 20, 0)))
+    return picture
 
 
 def sheet(panels: Sequence[tuple[str, Image.Image]], columns: int) -> Image.Image:

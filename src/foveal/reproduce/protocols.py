@@ -19,7 +19,7 @@ ETH80_OBJECTS, ETH80_VIEWS = 10, 41
 COIL20_OBJECTS, COIL20_VIEWS = 20, 72
 
 # Reported figures use the seeds from 0 up to these; settings are chosen on seeds from 1000 up.
-DRAWS = {"eth80-short": 20, "eth80-full": 100, "eth80-clutter": 10, "coil-open": 20}
+DRAWS = {"eth80-short": 20, "eth80-full": 100, "eth80-clutter": 10, "eth80-shaken": 10, "coil-open": 20}
 
 
 class Pick(NamedTuple):

@@ -23,6 +23,7 @@ from foveal.objects.embedder import Embedder
 from foveal.objects.gallery import Gallery
 from foveal.objects.recognizer import Recognizer
 from foveal.objects.samples import Samples
+from foveal.objects.strangers import Strangers
 from foveal.reproduce import protocols
 from foveal.reproduce.protocols import DRAWS, Pick, Split
 from foveal.reproduce.tables import Table, spread
@@ -32,6 +33,7 @@ _SPLITS = {
     "eth80-short": protocols.eth80_short,
     "eth80-full": protocols.eth80_full,
     "eth80-clutter": protocols.eth80_short,
+    "eth80-shaken": protocols.eth80_short,
     "coil-open": protocols.coil_open,
 }
 _RATE, _MAX_VIEWS = Recognizer().false_reject_rate, Recognizer().max_views
@@ -47,7 +49,9 @@ class _Remembering(Embedder):
 
     def vectors(self, framed: Sequence[Framed]) -> np.ndarray:
         keys = [
-            hashlib.sha256(b"".join(part.tobytes() for part in one if part is not None)).digest()
+            hashlib.sha256(
+                b"".join(part.tobytes() for part in one[:2] if part is not None) + repr(one.extent).encode()
+            ).digest()
             for one in framed
         ]
         if new := {key: one for key, one in zip(keys, framed, strict=True) if key not in self.known}:
@@ -61,6 +65,7 @@ class Objects:
     def __init__(self, features: Any, objects: Iterable[Pixels]) -> None:
         self._embedder, self._objects = _Remembering(features.resolved()), list(objects)
         self._training = replace(self._embedder, fingerprints=True, max_views=_MAX_VIEWS)
+        self.strangers = Strangers.generate(self._embedder, [])
         self._lesson = cache(lambda index, views: self._training.describe(self._pixels(index, views)))
 
     def samples(self, picks: Sequence[Pick]) -> Samples:
@@ -83,6 +88,7 @@ def tables(data: Path, draws: int | None = None, backbone: bool = False) -> Iter
         runs.append((name, "eth80-short eth80-full", features, map(decoded, protocols.read_eth80(data))))
         if (data / "siftflow").is_dir():
             runs.append((name, "eth80-clutter", features, cluttered(data)))
+            runs.append((name, "eth80-shaken", features, shaken(cluttered(data))))
         if (data / "coil20").is_dir():
             runs.append((name, "coil-open", features, map(decoded, protocols.read_coil20(data))))
     if backbone:
@@ -123,13 +129,14 @@ def measure(splits: Iterable[Split], objects: Objects) -> dict[str, float]:
     if not taught.all():
         figures["stopped"] = found["lost"][~taught].mean()
         figures["auroc"] = auroc(found["score"][taught], found["score"][~taught])
+        figures["auroc of confidence"] = auroc(found["confidence"][taught], found["confidence"][~taught])
     return figures
 
 
 def _ask(split: Split, objects: Objects) -> dict[str, np.ndarray]:
     classes = np.unique([pick.label for pick in split.train])
     picks = ([pick for pick in split.train if pick.label == label] for label in classes)
-    gallery = Gallery.fit(None, classes, list(thread_map(objects.samples, picks)))
+    gallery = Gallery.fit(None, classes, list(thread_map(objects.samples, picks)), objects.strangers)
     queries = list(thread_map(partial(objects.query, gallery), split.queries))
     truth = np.array([pick.label for pick in split.queries])
     verdicts, views = gallery.judge(queries, _RATE), [one.by_set(copies=False) for one in gallery.samples]
@@ -146,6 +153,18 @@ def _ask(split: Split, objects: Objects) -> dict[str, np.ndarray]:
 def cluttered(data: Path) -> Iterator[Pixels]:
     """ETH-80's objects, each on a scene of its own."""
     return map(_pasted, protocols.read_eth80(data, masked=True), protocols.clutter_backgrounds(data))
+
+
+def shaken(objects: Iterable[Pixels], most: int = 3) -> Iterator[Pixels]:
+    """Each frame moved at random by up to `most` pixels each way. Its edge repeats."""
+    rng = np.random.default_rng(0)
+    for views in objects:
+        height, width = views[0].shape[:2]
+        shifts = rng.integers(-most, most + 1, (len(views), 2)).tolist()
+        yield [
+            resize(view, width, height, (x, y, x + width, y + height))
+            for view, (x, y) in zip(views, shifts, strict=True)
+        ]
 
 
 def decoded(views: ViewSet) -> Pixels:

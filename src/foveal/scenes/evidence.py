@@ -6,13 +6,19 @@ from typing import Self
 import numpy as np
 
 from foveal.context.arrays import Prediction
-from foveal.context.folds import threshold
 from foveal.numerics.calibration import fit_linear
+from foveal.numerics.conformal import Conformal
 from foveal.numerics.stages import stage
 from foveal.scenes.tiles import best_tile_scores, cell_weights, tile_weights
 
 MAX_SCENES = 4000  # of each class
 TINY = 1e-30
+_CAUTION = 0.5  # standard errors of the recall
+
+
+def threshold(scores: np.ndarray, groups: np.ndarray, recall: float) -> float:
+    """The highest score that a share `recall` of new examples reach; −∞ if these cannot support that."""
+    return Conformal.of(scores, groups).threshold(1 - recall, _CAUTION)
 
 
 def size_scores(points: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -1,0 +1,58 @@
+"""Thresholds that keep a promise on data not yet seen, from held-out scores that come in groups."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from foveal.numerics.stages import stage
+
+
+@stage("conformal")
+class Conformal(NamedTuple):
+    """Held-out scores, ascending, with the share of their weight up to each.
+
+    Scores of one group, such as the frames of a clip, are worth less than as many independent ones. All
+    together are worth `worth` of those.
+    """
+
+    scores: np.ndarray
+    shares: np.ndarray
+    worth: float
+
+    @classmethod
+    def of(cls, scores: np.ndarray, groups: np.ndarray, weights: np.ndarray | None = None) -> "Conformal":
+        order = np.argsort(scores, kind="stable")
+        weights = np.ones(len(scores)) if weights is None else weights
+        return cls(scores[order], weights[order].cumsum() / weights.sum(), effective_count(scores, groups))
+
+    def threshold(self, miss_rate: float, caution: float = 0.0) -> float:
+        """The highest score that a new one falls below at that rate at most; −∞ if too few support the rate.
+
+        This is the split-conformal quantile. It keeps the promise on average, and so falls short for every
+        other set of held-out scores; `caution` lowers it by so many standard errors.
+        """
+        steps = self.worth + 1
+        allowed = miss_rate * steps + 1e-9
+        misses = min(
+            max(int(allowed - caution * np.sqrt(allowed * max(1 - miss_rate, 0)) + 0.5), 1), int(allowed)
+        )
+        n = len(self.scores)
+        rank = np.searchsorted(self.shares * n, misses / steps * (n + 1) + 1e-6) if misses else 0
+        return float(self.scores[max(rank - 1, 0)]) if misses and n else -np.inf
+
+    def extrapolated(self, miss_rate: float) -> float:
+        """As `threshold`, with an exponential tail below the lowest score in place of −∞."""
+        if not miss_rate or (found := self.threshold(miss_rate)) > -np.inf:
+            return found if miss_rate else -np.inf
+        return float(self.scores[0] + self.scores.std() / 2 * np.log(miss_rate * (self.worth + 1)))
+
+
+def effective_count(scores: np.ndarray, groups: np.ndarray) -> float:
+    """How many independent scores these are worth, given how alike the ranks within each group are."""
+    ordered = np.sort(scores)
+    ranks = (np.searchsorted(ordered, scores) + np.searchsorted(ordered, scores, "right") - len(scores)) / 2
+    n_groups = len(np.unique(groups))
+    if n_groups < 2 or not ranks.any():
+        return 0.0
+    inflation = (np.bincount(groups, ranks) ** 2).sum() / (ranks @ ranks) * n_groups / (n_groups - 1)
+    return float(np.clip(len(scores) / max(inflation, 1), n_groups, None))
