@@ -74,7 +74,8 @@ def show_finds(
     from foveal.io.media import Origin
     from foveal.io.videos import Camera
 
-    table, totals = Rows({"source": _width(sources), "frame": 0, "box": 19, **_COLUMNS}), []
+    files = [(str(image), None) for _, views in sources for image in getattr(views, "images", ())]
+    table, totals = Rows({"source": _width(sources + files), "frame": 0, "box": 19, **_COLUMNS}), []
     for name, source in sources:
         tally, previous, photos = recognizer.tally(), None, getattr(source, "images", ())
         try:

@@ -12,7 +12,7 @@ _WIDEST_CAMERA = 1.8
 _MARGIN = 1.15
 # The blue of a blue screen, for its reason: few objects have it, so outlines stay visible.
 _BACKDROP = (64, 96, 192)
-_FADE = 0.35  # of the background's contrast stays, in case the mask has missed part of the object
+_FADE = 0.1  # of the background's contrast stays, in case the mask has missed part of the object
 
 
 class Framed(NamedTuple):
@@ -65,19 +65,19 @@ def around(view: np.ndarray, outline: Outline, size: int) -> tuple[np.ndarray, n
 
 def on_blue(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
     """The object alone on a standard backdrop, for features that cannot weigh their patches."""
-    return _blended(pixels, mask, np.array(_BACKDROP, np.uint8))
+    return pasted(pixels, mask, np.array(_BACKDROP, np.uint8))
 
 
-def faded(pixels: np.ndarray, mask: np.ndarray, colour: np.ndarray | None = None) -> np.ndarray:
-    """The background faded towards a colour: by default its own, so a plain backdrop stays as it is."""
-    if colour is None:
-        outside = 256 - mask[::4, ::4].ravel().astype(np.float32)
-        colour = outside @ pixels[::4, ::4].reshape(len(outside), -1) / outside.sum()
+def faded(pixels: np.ndarray, mask: np.ndarray) -> np.ndarray:
+    """The background faded towards its own mean colour, so that a plain backdrop stays as it is."""
+    outside = 256 - mask[::4, ::4].ravel().astype(np.float32)
+    colour = outside @ pixels[::4, ::4].reshape(len(outside), -1) / outside.sum()
     cover = (np.float32(255 * _FADE + 0.5) + np.float32(1 - _FADE) * mask).astype(np.uint8)
-    return _blended(pixels, cover, np.broadcast_to(np.rint(colour), 3).astype(np.uint8))
+    return pasted(pixels, cover, np.broadcast_to(np.rint(colour), 3).astype(np.uint8))
 
 
-def _blended(pixels: np.ndarray, cover: np.ndarray, colour: np.ndarray) -> np.ndarray:
+def pasted(pixels: np.ndarray, cover: np.ndarray, colour: np.ndarray) -> np.ndarray:
+    """The pixels through a mask, onto an RGB colour."""
     out = np.empty((cover.size, 3), np.uint8)
     _blend(np.array(pixels, order="C").reshape(cover.size, -1), cover.ravel(), colour, out)
     return out.reshape(*cover.shape, 3)
@@ -87,5 +87,6 @@ def _blended(pixels: np.ndarray, cover: np.ndarray, colour: np.ndarray) -> np.nd
 def _blend(pixels: np.ndarray, cover: np.ndarray, colour: np.ndarray, out: np.ndarray) -> None:
     step = pixels.shape[1] // 3  # Grey has one channel for all three.
     for p in range(len(out)):
+        share = np.uint32(cover[p])
         for c in range(3):
-            out[p, c] = (pixels[p, c * step] * np.int64(cover[p]) + colour[c] * (255 - cover[p]) + 127) // 255
+            out[p, c] = np.uint32(pixels[p, c * step] * share + colour[c] * (255 - share) + 127) // 255

@@ -71,9 +71,7 @@ def migrate(kind: str, state: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     settings = {name: value for name, value in old.items() if not name.endswith("_")}
     # A backbone is not loaded until it is needed.
     embedder = Embedder(old["features_"]) if isinstance(old["features_"], Appearance | Pixels) else None
-    gallery = Gallery.fit(
-        old["classifier"], catalogue["classes"], samples, Strangers.generate(embedder, samples)
-    )
+    gallery = Gallery.fit(old["classifier"], catalogue["classes"], samples, Strangers.generate(embedder))
     return Recognizer.from_state(settings | {"features": old["features_"], "gallery": gallery}, 1)
 
 

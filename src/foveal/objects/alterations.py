@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveal.foreground.framing import Framed, faded
+from foveal.foreground.framing import Framed, pasted
 from foveal.numerics.jit import inlined, kernel
 from foveal.numerics.resize import resize
 from foveal.objects.samples import Kind
@@ -49,13 +49,15 @@ class Recipe(NamedTuple):
     kind: Kind = Kind.plain
 
 
-def recipes(n_framings: int, fingerprint: np.ndarray, alter: bool) -> list[Recipe]:
+def recipes(framings: Sequence[Framed], fingerprint: np.ndarray, alter: bool) -> list[Recipe]:
     """A view's possible copies. They depend on that view alone, and any few of them are a fair sample."""
     seed = zlib.crc32(fingerprint.tobytes())
-    listed = [Recipe(framing) for framing in range(1, n_framings)]
+    listed = [Recipe(framing) for framing in range(1, len(framings))]
     for number, turns in enumerate(_QUARTER_TURNS if alter else ()):
         listed.append(Recipe(0, (seed, number), turns, Kind.turned if turns else Kind.plain))
-    probes = [Recipe(0, (seed, len(_QUARTER_TURNS)), kind=Kind.probe)] if n_framings else []
+    # Where nothing is learned from copies, a probe of a cut-out object is further off than a real day is.
+    probed = framings and (alter or framings[0].mask is None)
+    probes = [Recipe(0, (seed, len(_QUARTER_TURNS)), kind=Kind.probe)] if probed else []
     return [listed[i] for i in np.random.default_rng(seed).permutation(len(listed))] + probes
 
 
@@ -64,8 +66,14 @@ def altered(framings: Sequence[Framed], recipe: Recipe) -> Framed:
     if recipe.seed is None:
         return Framed(pixels, mask, extent)
     rng, most = np.random.default_rng(recipe.seed), _TO_PROBE if recipe.kind is Kind.probe else _TO_LEARN
+    coloured = pixels.ndim == 3  # What is grey stays grey.
+    most = most._replace(tint=coloured * most.tint)
     if mask is not None and rng.random() < 0.75:  # The colour of the bench says nothing of the class.
-        pixels = faded(pixels, mask, 0.6 * rng.uniform(0, 255) + 0.4 * rng.uniform(0, 255, 3))
+        pixels = pasted(
+            pixels,
+            mask,
+            (0.6 * rng.uniform(0, 255) + 0.4 * (127 + coloured * rng.uniform(-127, 127, 3))).astype(np.uint8),
+        )
     degrees = 90 * recipe.quarter_turns + rng.uniform(-1, 1) * (45 if recipe.quarter_turns else most.tilt)
     reach = _RECENTRED if extent and recipe.kind is Kind.probe else 1
     zoom, shift = (
@@ -74,7 +82,7 @@ def altered(framings: Sequence[Framed], recipe: Recipe) -> Framed:
     )
     lighting = _lighting(rng, most)
     blurred, sharpness = rng.random() < most.blurred, rng.uniform(*most.sharpness)
-    pose = np.radians(degrees), zoom * np.exp([reach * rng.uniform(-most.stretch, most.stretch), 0]), shift
+    pose = np.radians(degrees), zoom * np.exp([rng.uniform(-most.stretch, most.stretch), 0]), shift
     pixels = _moved(pixels, *pose, *lighting)
     if blurred:
         height, width, _ = pixels.shape

@@ -11,7 +11,8 @@ from foveal.numerics.stages import stage
 from foveal.objects.evidence import Evidence
 from foveal.objects.trials import QUERY_LENGTHS, Trials
 
-_STRANGERS_SHARE = 0.03  # of the queries, as confidence expects them
+_STRANGERS_SHARE = 0.05  # of the queries, as confidence expects them
+_TRUST = 4  # Strangers have so little weight that the usual penalty would leave them confident.
 _GUESSED_WEIGHTS = (0.0, 0.0, 4.0, 0.0, 0.0)  # for a model with nothing to hold out
 
 
@@ -43,14 +44,23 @@ class Calibration(NamedTuple):
         # One occasion says nothing of the next, so probes stand in for it. They give way as real ones come.
         doubt = 1 / np.array(n_occasions)[known.truth] ** 3
         weights, groups = _weights(known, doubt), np.unique(known.group, return_inverse=True)[1]
+        left_out = _left_out(known, rivals)
+        others = [
+            strangers.take(strangers.truth == kind).measures.evidence(rivals)
+            for kind in np.unique(strangers.truth)
+        ]
         bands, spreads = list[Conformal](), list[float]()
         for band in range(len(QUERY_LENGTHS)):
             if (rows := (known.band == band) & (weights > 0)).any():
                 spread = np.average(known.spreads[rows], weights=weights[rows])
                 if not spreads or spread > 1.1 * spreads[-1]:
-                    bands.append(Conformal.of(evidence.familiarity[rows], groups[rows], weights[rows]))
+                    scores, altered = evidence.familiarity[rows], known.altered[rows]
+                    rejects = [one.take(known.band == band) for one in left_out] + others
+                    scores = scores - altered * _room(scores[altered], [one.familiarity for one in rejects])
+                    bands.append(Conformal.of(scores, groups[rows], weights[rows]))
                     spreads.append(spread)
-        confidence = _confidence_weights(known, strangers, rivals, _weights(known, np.minimum(doubt, 0.5)))
+        right, weights = evidence.best == known.truth, _weights(known, np.minimum(doubt, 0.5))
+        confidence = _confidence_weights(evidence, right, weights, left_out + others)
         return cls(bands, np.array(spreads), least_clearance, confidence, min(n_occasions))
 
     def known(self, evidence: Evidence, false_reject_rate: float) -> np.ndarray:
@@ -72,24 +82,34 @@ def _weights(trials: Trials, altered_share: np.ndarray) -> np.ndarray:
     return np.where(trials.altered, altered_share, 1 - altered_share) / np.bincount(cells)[cells]
 
 
+def _left_out(known: Trials, rivals: np.ndarray) -> list[Evidence]:
+    """Without its own class, a query stands for a stranger. There is none if there is no other class."""
+    if len(rivals) < 2:
+        return []
+    evidence = known.measures.evidence(rivals, without=known.truth)
+    if len(rivals) > 2:
+        return [evidence]
+    own = known.measures.evidence(rivals)  # No rival is left to lead, so it leads as a known object does.
+    return [evidence._replace(lead=own.lead, margin=own.margin)]
+
+
+def _room(probes: np.ndarray, strangers: list[np.ndarray]) -> float:
+    """Half the gap between probes and strangers. A real day may be worse than any probe, and that costs nothing."""
+    if not len(probes) or not strangers:
+        return 0.0
+    return max(np.quantile(probes, 0.05) - max(np.median(kind) for kind in strangers), 0) / 2
+
+
 def _confidence_weights(
-    known: Trials, strangers: Trials, rivals: np.ndarray, weights: np.ndarray
+    known: Evidence, right: np.ndarray, weights: np.ndarray, strangers: list[Evidence]
 ) -> np.ndarray:
     """Logistic regression on whether the best class is right. For a stranger it never is."""
-    evidence = known.measures.evidence(rivals)
-    kinds = [
-        _predictors(strangers.take(strangers.truth == kind).measures.evidence(rivals))
-        for kind in np.unique(strangers.truth)
+    shares = [
+        np.full(len(kind.best), _STRANGERS_SHARE / len(strangers) / len(kind.best)) for kind in strangers
     ]
-    if len(rivals) > 1:  # Without its own class, a query stands for a stranger.
-        left_out = known.measures.evidence(rivals, without=known.truth)
-        if len(rivals) == 2:  # No rival is left to lead, so it leads as a known object does.
-            left_out = left_out._replace(lead=evidence.lead, margin=evidence.margin)
-        kinds.append(_predictors(left_out))
-    shares = [np.full(len(rows), _STRANGERS_SHARE / len(kinds) / len(rows)) for rows in kinds]
-    weights = np.concatenate([weights / weights.sum(), *shares]) * len(known.truth)
-    right = np.append(evidence.best == known.truth, np.zeros(sum(map(len, kinds)), bool))
-    return fit_logistic(np.vstack([_predictors(evidence), *kinds]), right, counts=weights)
+    counts = np.concatenate([weights / weights.sum(), *shares]) * _TRUST * len(right)
+    outcomes = np.append(right, np.zeros(len(counts) - len(right), bool))
+    return fit_logistic(np.vstack(list(map(_predictors, [known, *strangers]))), outcomes, counts=counts)
 
 
 def _predictors(evidence: Evidence) -> np.ndarray:

@@ -151,7 +151,7 @@ class Collection:
                 own = np.flatnonzero(known.originals == view.row).tolist()
                 copies += [_Copy(i, int(known.kinds[j]), known.n_views + j) for j in own]
             else:
-                possible = recipes(len(view.framings), view.fingerprint, alter)
+                possible = recipes(view.framings, view.fingerprint, alter)
                 copies += [_Copy(i, recipe.kind, recipe=recipe) for recipe in possible]
         return copies
 

@@ -128,13 +128,19 @@ class Embedder:
         """The views that one thread describes at a time. A network gains nothing from more than a few."""
         return 5 if self.weighs_patches else 16
 
+    def seen(self, framed: Framed) -> np.ndarray:
+        """The pixels that the features get."""
+        if framed.mask is None:
+            return framed.pixels
+        return (faded if self.weighs_patches else on_blue)(framed.pixels, framed.mask)
+
     def vectors(self, framed: Sequence[Framed]) -> np.ndarray:
         """A black picture shows nothing, and gets zeros."""
-        pixels, masks, extents = zip(*framed, strict=True)
+        pixels, (_, masks, extents) = list(map(self.seen, framed)), zip(*framed, strict=True)
         if self.weighs_patches:
             vectors = self.features.describe(pixels, masks, extents)
         else:
-            vectors = np.asarray(self.features.transform(list(pixels)), np.float32)
+            vectors = np.asarray(self.features.transform(pixels), np.float32)
         return vectors * np.array([[bool(one.flat[0] or one.any())] for one in pixels])
 
     def whole(self, view: np.ndarray, box: Any = None) -> Framed:
@@ -152,11 +158,7 @@ class Embedder:
     def around(self, view: np.ndarray, outline: Outline | None) -> tuple[Framed, ...]:
         if outline is None:
             return (Framed(np.zeros((self.size, self.size), np.uint8)),)
-        pixels, mask = around(view, outline, self.size)
-        if self.weighs_patches:
-            cut = Framed(faded(pixels, mask), mask, outline.extent)
-        else:
-            cut = Framed(on_blue(pixels, mask), extent=outline.extent)
+        cut = Framed(*around(view, outline, self.size), outline.extent)
         if not self.max_views:
             return (cut,)
         boxes = [None, in_pixels(outline.box, view)] if is_distant(view, outline) else [None]

@@ -59,14 +59,14 @@ class Examiner:
             classes, wholes = gallery.classes.tolist(), []
             for case, queries in zip(cases, thread_map(partial(self._queries, gallery), cases), strict=True):
                 verdicts = gallery.judge([query.vectors for query in queries], self.false_reject_rate)
-                for query, _, best, known, confidence in zip(queries, *verdicts, strict=True):
+                for query, _, _, best, known, confidence in zip(queries, *verdicts, strict=True):
                     outcome = Outcome(
                         _name(case, query), case.label, classes[best], float(confidence), bool(known)
                     )
                     answers[query.length].append(_Answer(case, gallery, query.places, outcome))
                 if case.label in classes:
-                    genuine.append(verdicts.scores[0, classes.index(case.label)])
-                    impostor.append(np.delete(verdicts.scores[0], classes.index(case.label)))
+                    genuine.append(verdicts.fits[0, classes.index(case.label)])
+                    impostor.append(np.delete(verdicts.fits[0], classes.index(case.label)))
                     wholes.append((case.label, queries[0].vectors))
             for name, right in _baselines(gallery, wholes):
                 baselines[name].append(right)

@@ -35,9 +35,13 @@ def explanation(
         if outline:
             ImageDraw.Draw(view).rectangle(in_pixels(outline.box, np.asarray(view)), outline=_BEST, width=2)
         rows.append(
-            [view, _fitted(framed.pixels), _lit(framed.pixels, votes(embedder, gallery, framed, best))]
+            [
+                view,
+                _fitted(embedder.seen(framed)),
+                _lit(embedder.seen(framed), votes(embedder, gallery, framed, best)),
+            ]
         )
-    cut = "Cut out" if found.basis.cuts_out else "Not cut out"
+    cut = "Nothing to see" if not match.n_views else "Cut out" if found.basis.cuts_out else "Not cut out"
     verdict = "Unknown" if match.label is None else str(match.label)[:40]
     lines = [
         f"{verdict}: confidence {match.confidence:.2f}, {match.n_views} view(s)",
@@ -76,7 +80,7 @@ def _fitted(pixels: np.ndarray) -> Image.Image:
 
 def _lit(pixels: np.ndarray, votes: np.ndarray) -> Image.Image:
     picture = _fitted(pixels)
-    light = resize((votes / max(votes.max(), 1e-9)).astype(np.float32), *picture.size)[..., None]
+    light = resize(np.sqrt(votes / max(votes.max(), 1e-9), dtype=np.float32), *picture.size)[..., None]
     return Image.fromarray(
         (np.asarray(picture) * (0.2 + 0.8 * light) + light * _GLOW).clip(0, 255).astype(np.uint8)
     )

@@ -28,6 +28,7 @@ _HELD_SCORE, _HELD_RATE = 0.9, 0.25  # of the best score and of the rate, for a 
 
 class Verdicts(NamedTuple):
     scores: np.ndarray  # (queries, classes)
+    fits: np.ndarray
     best: np.ndarray
     known: np.ndarray
     confidence: np.ndarray
@@ -59,7 +60,7 @@ class Gallery:
         cls, template: Any, classes: np.ndarray, samples: list[Samples], strangers: Strangers
     ) -> "Gallery":
         """Without a `template`, the classifier is the default one."""
-        n, everything = len(samples), [*samples, *strangers.kinds]
+        n, everything = len(samples), [*samples, *strangers.kinds(samples)]
         folds, n_views = deal(everything), sum(one.n_views for one in samples)
         n_folds = min(
             N_FOLDS if n_views <= 3000 else 2 if n_views <= 10_000 else 1,
@@ -171,7 +172,7 @@ class Gallery:
     ) -> Verdicts:
         """`held` has the class that each query was last given, or −1. It is kept through a near thing."""
         n, n_classes, (asked, sets) = len(queries), len(self.classes), self._shown(queries)
-        verdicts = Verdicts(np.zeros((n, n_classes)), np.zeros(n, int), np.zeros(n, bool), np.zeros(n))
+        verdicts = Verdicts(np.zeros((n, n_classes)), np.zeros((n, n_classes)), np.zeros(n, int), np.zeros(n, bool), np.zeros(n))
         if not asked:
             return verdicts
         measures = measure(self.classifier, sets, [(i, 0, len(views)) for i, views in enumerate(sets)])
@@ -184,9 +185,8 @@ class Gallery:
         known = self.calibration.known(evidence, false_reject_rate)
         if kept.any():
             known |= kept & self.calibration.known(evidence, _HELD_RATE * false_reject_rate)
-        for whole, part in zip(
-            verdicts, (scores, evidence.best, known, self.calibration.confidence(evidence)), strict=True
-        ):
+        parts = scores, measures.fits[:, :n_classes], evidence.best, known, self.calibration.confidence(evidence)
+        for whole, part in zip(verdicts, parts, strict=True):
             whole[asked] = part
         return verdicts
 
@@ -195,7 +195,7 @@ class Gallery:
     ) -> list[Match]:
         labels, matches = self.classes.tolist(), []
         codes = np.array([labels.index(label) if label in labels else -1 for label in held]) if held else None
-        for vectors, scores, best, known, confidence in zip(
+        for vectors, scores, _, best, known, confidence in zip(
             queries, *self.judge(queries, false_reject_rate, codes), strict=True
         ):
             order = np.argsort(-scores, kind="stable")

@@ -138,7 +138,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
     ) -> Iterator[tuple[int, Match]]:
         """Stream each set's position and verdict. With `on_error`, a set that cannot be used is left out."""
         gallery = self._gallery()
-        for batch in self._queries(gallery, sets, channel_order, on_error):
+        for batch in self._queries(gallery, sets, Reading(channel_order, on_error, allow_black=True)):
             yield from zip(batch, self._matches(gallery, list(batch.values())), strict=True)
 
     def similarity(self, sets: Iterable[ViewsLike], *, channel_order: str = "rgb") -> np.ndarray:
@@ -379,7 +379,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         self, samples: list[Samples], strangers: Any, reading: Reading, known: Samples | None = None
     ) -> Strangers:
         given = known if strangers is None else self._strangers(strangers, reading, samples, known)
-        return Strangers.generate(self._embedder(), samples)._replace(given=given)
+        return Strangers.generate(self._embedder())._replace(given=given)
 
     def _strangers(
         self, strangers: Any, reading: Reading, classes: list[Samples], known: Samples | None
@@ -389,7 +389,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         embedder = embedder and replace(suited(embedder, classes), max_views=self.max_views)
         self.n_features_in_ = classes[0].vectors.length
         described = self._described(
-            embedder, enumerate(sets), reading._replace(progress=None), fingerprints=True
+            embedder, enumerate(sets), reading._replace(progress=None, allow_black=True), fingerprints=True
         )
         shown = ((position, views) for position, views in described if views.vectors.any())
         found = collect(
@@ -449,7 +449,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         """The position and the vectors of each set that can be used."""
         if embedder:
             embedder = replace(embedder, fingerprints=fingerprints)
-            found = embedded(embedder, sets, reading.channel_order, self.n_jobs, reading.on_error)
+            found = embedded(embedder, sets, reading, self.n_jobs)
         else:
             found = precomputed(sets, getattr(self, "n_features_in_", None), fingerprints, reading.on_error)
         for position, views in found:
@@ -468,16 +468,16 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         return collect(described, sets, codes, occasions, embedder, self.max_views, self.n_jobs, known)
 
     def _queries(
-        self, gallery: Gallery, sets: Iterable[Any], channel_order: str, on_error: OnError | None = None
+        self, gallery: Gallery, sets: Iterable[Any], reading: Reading
     ) -> Iterator[dict[int, np.ndarray]]:
         """Batches of vectors, by the positions of their sets."""
         embedder = self._query_embedder(gallery)
-        described = self._described(embedder, numbered(sets), Reading(channel_order, on_error))
+        described = self._described(embedder, numbered(sets), reading)
         return map(dict, chunks(((i, views.vectors) for i, views in described), 32 if embedder else 512))
 
     def _scores(self, gallery: Gallery, sets: Iterable[Any], channel_order: str) -> np.ndarray:
         parts = [np.empty((0, len(gallery.classes)))]
-        for batch in self._queries(gallery, sets, channel_order):
+        for batch in self._queries(gallery, sets, Reading(channel_order)):
             with limited(self.n_jobs):
                 parts.append(gallery.scores(list(batch.values())))
         return np.concatenate(parts)

@@ -27,11 +27,12 @@ Numbered = Iterable[tuple[int, Any]]  # View sets, with their positions among th
 
 
 class Reading(NamedTuple):
-    """How the caller wants sets read."""
+    """How the caller wants sets read. With `allow_black`, a black set shows nothing, and is no error."""
 
     channel_order: str
     on_error: OnError | None = None
     progress: Progress | None = None
+    allow_black: bool = False
 
     def again(self) -> "Reading":
         """For sets whose errors and progress the caller has heard of."""
@@ -99,16 +100,18 @@ def stranger_sets(strangers: Any) -> list[Any]:
 
 
 def embedded(
-    embedder: Embedder, sets: Numbered, channel_order: str, n_jobs: int | None, on_error: OnError | None
+    embedder: Embedder, sets: Numbered, reading: Reading, n_jobs: int | None
 ) -> Iterator[tuple[int, Views | None]]:
     """With `on_error`, what cannot be used is passed to it and left out; a set with nothing left is None."""
-    work = partial(_embed, embedder, channel_order, on_error is not None)
+    work = partial(_embed, embedder, reading.channel_order, reading.on_error is not None)
     told = embedder.empty is None
     for position, name, views, errors in shared_out(
         work, ((i, anchored(views)) for i, views in sets), n_jobs
     ):
+        if views and not (reading.allow_black or views.basis.cuts_out or views.vectors.any()):
+            views, errors = None, [*errors, FovealError(f"{name} is all black. Check its images and masks.")]
         for error in errors:
-            report(error, on_error)
+            report(error, reading.on_error)
         if views and not told and views.basis is not Basis.scene:
             told = True
             logging.getLogger("foveal").warning(_unused_scene(name, views.basis))
@@ -167,13 +170,6 @@ def _embed(
         flat = isinstance(source, np.ndarray) and source.ndim == 2 and source.dtype.kind == "f"
         hint = " If these are embeddings, pass features='precomputed'." if flat else ""
         return position, name, None, [FovealError(f"{name}: {error}{hint}")]
-    if embedder.max_views and views and not views.basis.cuts_out and not views.vectors.any():
-        return (
-            position,
-            name,
-            None,
-            [*errors, FovealError(f"{name} is all black. Check its images and masks.")],
-        )
     if views is None and not errors:
         return position, name, None, [FovealError(f"{name} is empty: the crop finds nothing in any view.")]
     return position, name, views, errors

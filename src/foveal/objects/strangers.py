@@ -22,25 +22,24 @@ _SIDE = 160
 class Strangers(NamedTuple):
     """Each kind is learned as a class is, and a query that fits it better than any class is unknown."""
 
-    generated: Samples
+    generated: Samples | None = None
     given: Samples | None = None
 
     @classmethod
-    def generate(cls, embedder: Embedder | None, classes: Sequence[Samples]) -> "Strangers":
-        """Where there are no pictures, they are the classes' vectors with their values shuffled."""
-        if embedder:
-            vectors = embedder.wholes(_pictures())
-        else:
+    def generate(cls, embedder: Embedder | None) -> "Strangers":
+        return cls(embedder and _as_samples(embedder.wholes(_pictures())))
+
+    def kinds(self, classes: Sequence[Samples]) -> list[Samples]:
+        """Where no pictures could be generated, the classes' vectors stand in, with their values shuffled."""
+        if (generated := self.generated) is None:
             views = np.concatenate([classes[i].views() for i in evenly(len(classes), _N_GENERATED)])
             rng = np.random.default_rng(0)
-            vectors = rng.permuted(views[rng.integers(len(views), size=_N_GENERATED)], axis=1)
-        return cls(
-            Samples.of_views(vectors, np.arange(_N_GENERATED, dtype=np.int32) * N_FOLDS // _N_GENERATED)
-        )
+            generated = _as_samples(rng.permuted(views[rng.integers(len(views), size=_N_GENERATED)], axis=1))
+        return [self.given, generated] if self.given else [generated]
 
-    @property
-    def kinds(self) -> list[Samples]:
-        return [self.given, self.generated] if self.given else [self.generated]
+
+def _as_samples(vectors: np.ndarray) -> Samples:
+    return Samples.of_views(vectors, np.arange(len(vectors), dtype=np.int32) * N_FOLDS // len(vectors))
 
 
 @cache

@@ -94,7 +94,7 @@ def _outcomes(trials: Trials, n_classes: int) -> tuple[np.ndarray, float]:
 
 
 def _probes(held: Samples, whole: Samples, other: Samples) -> tuple[np.ndarray, np.ndarray]:
-    """A class that came without pictures has no probes, so its vectors are made to drift instead."""
+    """Where a class has no probes, as without pictures, its vectors are made to drift instead."""
     if len(whole.probes()[1]):
         return held.probes()
     views, rng = unit_rows(held.views()), np.random.default_rng(held.n_views)

@@ -65,7 +65,7 @@ class Objects:
     def __init__(self, features: Any, objects: Iterable[Pixels]) -> None:
         self._embedder, self._objects = _Remembering(features.resolved()), list(objects)
         self._training = replace(self._embedder, fingerprints=True, max_views=_MAX_VIEWS)
-        self.strangers = Strangers.generate(self._embedder, [])
+        self.strangers = Strangers.generate(self._embedder)
         self._lesson = cache(lambda index, views: self._training.describe(self._pixels(index, views)))
 
     def samples(self, picks: Sequence[Pick]) -> Samples:
