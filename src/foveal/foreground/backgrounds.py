@@ -9,10 +9,18 @@ from typing import NamedTuple
 import numpy as np
 
 from foveal.foreground.alignment import quantile, rim
-from foveal.foreground.differences import Comparison, compare, contrast, difference, greatest, most_repeated
+from foveal.foreground.differences import (
+    Comparison,
+    compare,
+    contrast,
+    difference,
+    greatest,
+    least,
+    most_repeated,
+)
 from foveal.numerics.sampling import evenly
 
-_SAME_DAY, _OTHER_DAY = 0.25, 0.45  # the most mismatch of one scene
+_SAME_DAY, OTHER_DAY = 0.25, 0.45  # the most mismatch of one scene
 _N_VOTERS = 12
 _FEW_CELLS = 0.003  # of the picture
 # Pairs of a difference in levels and the share of the rim within it: noise must be borne out by more of it.
@@ -65,13 +73,19 @@ def against_backdrop(small: np.ndarray) -> Changes | None:
 
 
 def against_scene(
-    views: Sequence[np.ndarray], small: np.ndarray, scene: np.ndarray, shown: np.ndarray | None = None
+    views: Sequence[np.ndarray],
+    small: np.ndarray,
+    scene: np.ndarray,
+    shown: np.ndarray | None = None,
+    most_mismatch: float = OTHER_DAY,
 ) -> Changes | None:
     """The background is the thumbnail `scene`, where that has `shown` it."""
     found = compare(views, small, scene, shown)
-    if found.mismatch > _OTHER_DAY or found.steady.mean() < 0.5:
+    if found.mismatch > most_mismatch or found.steady.mean() < 0.5:
         return None
     changed, novel = found.changes(scene)
+    depths = difference(found.small, scene)
+    novel &= least(depths) < greatest(depths) // 2  # An object has an edge, and a shadow fades in.
     if shown is not None:
         changed, novel = changed & shown, novel & shown
         changed |= ~shown & _reaches(changed, ~shown)

@@ -8,13 +8,14 @@ import numpy as np
 
 from foveal.foreground import backgrounds
 from foveal.foreground.alignment import thumbnails
-from foveal.foreground.backgrounds import Changes
+from foveal.foreground.backgrounds import OTHER_DAY, Changes
 from foveal.foreground.benches import Benches, against_bench, as_bench
 from foveal.foreground.silhouettes import Shape, all_shapes, main_shape
 from foveal.numerics.resize import Box
 
 SIDE = 96  # cells
 _LARGE_SIDE = 0.5  # of the picture's
+_EXACT = 0.05  # A scene with less mismatch bears a finer grid, which finds smaller objects.
 _MOST_COVERED = 0.85
 
 
@@ -85,18 +86,23 @@ def find_foreground(
 
 
 def find_objects(
-    frame: np.ndarray, empty: np.ndarray | None, benches: Benches | None
+    frame: np.ndarray, empty: np.ndarray | None, benches: Benches | None, least_extent: float = 0.0
 ) -> list[Outline] | None:
-    """Every object in a frame, or None if its background is not known."""
-    small = thumbnails([frame], 2 * SIDE)
-    changes = (
-        (empty is not None and _against_empty([frame], small, empty))
-        or backgrounds.against_backdrop(small)
-        or _against_any([frame], small, benches.likeliest(frame) if benches else [])
+    """Every object in a frame, or None if its background is not known.
+
+    Under the camera that saw the `benches`, what is below `least_extent` is dirt or a seam, and is left out.
+    """
+    small, fine = thumbnails([frame], SIDE), thumbnails([frame], 2 * SIDE)
+    on_bench = _against_any([frame], small, benches.likeliest(frame) if benches else [])
+    given = empty is not None and (
+        _against_empty([frame], fine, empty, most_mismatch=_EXACT) or _against_empty([frame], small, empty)
     )
-    if not changes:
+    if not (changes := given or backgrounds.against_backdrop(fine) or on_bench):
         return None
-    return [_outline(shape, changes.shifts[0]) for shape in all_shapes(changes.changed[0], changes.novel[0])]
+    outlines = (
+        _outline(shape, changes.shifts[0]) for shape in all_shapes(changes.changed[0], changes.novel[0])
+    )
+    return [outline for outline in outlines if not on_bench or outline.extent >= least_extent]
 
 
 def in_pixels(box: Box, pixels: np.ndarray) -> Box:
@@ -104,14 +110,18 @@ def in_pixels(box: Box, pixels: np.ndarray) -> Box:
     return box[0] * width, box[1] * height, box[2] * width, box[3] * height
 
 
-def _against_empty(views: Sequence[np.ndarray], small: np.ndarray, empty: np.ndarray) -> Changes | None:
+def _against_empty(
+    views: Sequence[np.ndarray], small: np.ndarray, empty: np.ndarray, most_mismatch: float = OTHER_DAY
+) -> Changes | None:
     scene = thumbnails([empty], small.shape[-1])[0]
     if all(view.ndim == 2 for view in views):
         scene = scene.mean(axis=0, keepdims=True).astype(np.uint8).repeat(3, axis=0)
     # A setting comes with no channel order, so the scene may be BGR.
     middle = small[len(small) // 2].astype(np.int16)
     scene = min(scene, scene[::-1], key=lambda colours: np.abs(np.diff(middle - colours, axis=0)).mean())
-    return _plausible(backgrounds.against_scene(views, small, np.ascontiguousarray(scene)))
+    return _plausible(
+        backgrounds.against_scene(views, small, np.ascontiguousarray(scene), None, most_mismatch)
+    )
 
 
 def _against_any(views: Sequence[np.ndarray], small: np.ndarray, benches: list[np.ndarray]) -> Changes | None:

@@ -12,6 +12,8 @@ from foveal.objects.evidence import Evidence
 from foveal.objects.trials import QUERY_LENGTHS, Trials
 
 _STRANGERS_SHARE = 0.05  # of the queries, as confidence expects them
+_USUAL_RATE = 0.05
+_MOST_CLEARANCE = 2
 _TRUST = 4  # Strangers have so little weight that the usual penalty would leave them confident.
 _GUESSED_WEIGHTS = (0.0, 0.0, 4.0, 0.0, 0.0)  # for a model with nothing to hold out
 
@@ -21,13 +23,15 @@ class Calibration(NamedTuple):
     """It keeps the held-out familiarities, so any rate can be asked for later.
 
     bands: those of queries of one view, of a few and of many; `spreads` has each band's mean.
-    least_clearance: over the strangers. It is 0, unless the classes' own views look like strangers.
+    lifts: added to each class's familiarity, so that a small or a crowded class does not bear all the loss.
+    least_clearance: over the strangers. It is far below what the classes' own views have.
     weights: of the logistic function that gives the confidence.
     n_occasions: the fewest that a class has.
     """
 
     bands: list[Conformal]
     spreads: np.ndarray
+    lifts: np.ndarray
     least_clearance: float
     weights: np.ndarray
     n_occasions: int
@@ -37,13 +41,17 @@ class Calibration(NamedTuple):
         """`n_occasions` has each class's."""
         rivals = np.ones(len(n_occasions), bool)
         if trials is None or not (of_class := trials.truth < len(rivals)).any():
-            return cls([], np.empty(0), 0.0, np.array(_GUESSED_WEIGHTS), 1)
+            return cls([], np.empty(0), np.zeros(len(rivals)), 0.0, np.array(_GUESSED_WEIGHTS), 1)
         known, strangers = trials.take(of_class), trials.take(~of_class & ~trials.altered)
         evidence = known.measures.evidence(rivals)
-        least_clearance = min(float(np.quantile(evidence.clearance[~known.altered].clip(max=0), 0.01)), 0)
-        # One occasion says nothing of the next, so probes stand in for it. They give way as real ones come.
-        doubt = 1 / np.array(n_occasions)[known.truth] ** 3
+        lowest = float(np.quantile(evidence.clearance[~known.altered].clip(max=_MOST_CLEARANCE), 0.01))
+        least_clearance = min(lowest, lowest / 4)
+        doubt = _doubt(np.array(n_occasions))[known.truth]
         weights, groups = _weights(known, doubt), np.unique(known.group, return_inverse=True)[1]
+        usual = Conformal.of(evidence.familiarity, groups, weights).extrapolated(_USUAL_RATE)
+        lifts = np.array(
+            [_lift(known.take(known.truth == code), rivals, n, usual) for code, n in enumerate(n_occasions)]
+        )
         left_out = _left_out(known, rivals)
         others = [
             strangers.take(strangers.truth == kind).measures.evidence(rivals)
@@ -54,26 +62,49 @@ class Calibration(NamedTuple):
             if (rows := (known.band == band) & (weights > 0)).any():
                 spread = np.average(known.spreads[rows], weights=weights[rows])
                 if not spreads or spread > 1.1 * spreads[-1]:
-                    scores, altered = evidence.familiarity[rows], known.altered[rows]
+                    scores, altered = (evidence.familiarity + lifts[evidence.best])[rows], known.altered[rows]
                     rejects = [one.take(known.band == band) for one in left_out] + others
-                    scores = scores - altered * _room(scores[altered], [one.familiarity for one in rejects])
+                    scores = scores - altered * _room(
+                        scores[altered], [one.familiarity for one in rejects], len(rivals)
+                    )
                     bands.append(Conformal.of(scores, groups[rows], weights[rows]))
                     spreads.append(spread)
         right, weights = evidence.best == known.truth, _weights(known, np.minimum(doubt, 0.5))
         confidence = _confidence_weights(evidence, right, weights, left_out + others)
-        return cls(bands, np.array(spreads), least_clearance, confidence, min(n_occasions))
+        return cls(bands, np.array(spreads), lifts, least_clearance, confidence, min(n_occasions))
+
+    def lift_of(self, trials: Trials | None, n_rivals: int, n_occasions: int) -> float:
+        """For one more class, from trials of it, as class 0, among its nearest rivals."""
+        usual = max(band.extrapolated(_USUAL_RATE) for band in self.bands)
+        return 0.0 if trials is None else _lift(trials, np.ones(1 + n_rivals, bool), n_occasions, usual)
 
     def known(self, evidence: Evidence, false_reject_rate: float) -> np.ndarray:
         if not false_reject_rate:
             return np.ones(len(evidence.best), bool)
         thresholds = [band.extrapolated(false_reject_rate) for band in self.bands]
         least = np.interp(evidence.spread, self.spreads, thresholds) if self.bands else -np.inf
-        return (evidence.familiarity >= least) & (evidence.clearance >= self.least_clearance)
+        return (evidence.familiarity + self.lifts[evidence.best] >= least) & (
+            evidence.clearance >= self.least_clearance
+        )
 
     def confidence(self, evidence: Evidence) -> np.ndarray:
         # What the strangers fit better than the class does is far outside the held-out queries.
         shortfall = np.minimum(evidence.clearance - self.least_clearance, 0)
         return sigmoid(apply_linear(_predictors(evidence), self.weights)) * np.exp(4 * shortfall)
+
+
+def _doubt(n_occasions: np.ndarray) -> np.ndarray:
+    """The probes' share of a class's say. One occasion tells nothing of the next, so they stand in for it."""
+    return 1 / n_occasions**3
+
+
+def _lift(own: Trials, rivals: np.ndarray, n_occasions: int, threshold: float) -> float:
+    """What it takes for three quarters of one class's held-out queries to reach the usual threshold."""
+    weights = _weights(own, _doubt(np.full(len(own.truth), n_occasions))) if len(own.truth) else np.zeros(0)
+    if not weights.any():
+        return 0.0
+    familiarity = own.measures.evidence(rivals, own.truth).familiarity
+    return max(threshold - float(np.quantile(familiarity, 0.25, method="inverted_cdf", weights=weights)), 0.0)
 
 
 def _weights(trials: Trials, altered_share: np.ndarray) -> np.ndarray:
@@ -90,14 +121,15 @@ def _left_out(known: Trials, rivals: np.ndarray) -> list[Evidence]:
     if len(rivals) > 2:
         return [evidence]
     own = known.measures.evidence(rivals)  # No rival is left to lead, so it leads as a known object does.
-    return [evidence._replace(lead=own.lead, margin=own.margin)]
+    return [evidence._replace(lead=own.lead, margin=own.margin, n_rivals=own.n_rivals)]
 
 
-def _room(probes: np.ndarray, strangers: list[np.ndarray]) -> float:
-    """Half the gap between probes and strangers. A real day may be worse than any probe, and that costs nothing."""
+def _room(probes: np.ndarray, strangers: list[np.ndarray], n_classes: int) -> float:
+    """Half the gap between probes and strangers, since a real day may be worse than any probe."""
     if not len(probes) or not strangers:
         return 0.0
-    return max(np.quantile(probes, 0.05) - max(np.median(kind) for kind in strangers), 0) / 2
+    most = np.clip(1 - 2 / n_classes, 1 / 2, 2 / 3)  # Two classes that look alike must not close the gap.
+    return max(np.quantile(probes, 0.05) - max(np.quantile(kind, most) for kind in strangers), 0) / 2
 
 
 def _confidence_weights(

@@ -93,7 +93,9 @@ class Collection:
                 self.views.append(_View(number, prints[i], -1, source, views.vectors[row], framings))
         self.n_repeats += int(repeated.sum())
         if not repeated.all() and number not in sets:
-            self.records[number] = SetRecord(name, occasion, views.basis.name, views.benches)
+            extents = [framings[0].extent for framings in views.framings if framings[0].extent]
+            extent = float(np.median(extents)) if extents else None
+            self.records[number] = SetRecord(name, occasion, views.basis.name, views.benches, extent)
         self._thin(_MOST_HELD * self.max_views)
 
     def finish(self, embedder: Embedder | None, threads: int = 1) -> Collected:

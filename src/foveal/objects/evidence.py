@@ -16,8 +16,6 @@ from foveal.objects.classifiers import Classifier
 
 _FIT_VIEWS = 8
 _N_RIVALS = 3
-# Another day or camera lowers a query's fit to every class, so its lead says more than its fit does.
-_LEAD_SHARE = 0.75
 
 Run = tuple[int, int, int]  # A set, and where some of its views start and stop.
 
@@ -25,7 +23,7 @@ Run = tuple[int, int, int]  # A set, and where some of its views start and stop.
 class Evidence(NamedTuple):
     """For each query's `best` class. Fits and scores are taken as logits.
 
-    lead: its fit, beyond the mean fit of the nearest other classes.
+    lead: its fit, beyond the mean fit of the `n_rivals` nearest other classes.
     margin: its score, beyond that of the next class or of the strangers.
     clearance: its fit, beyond that of the strangers.
     """
@@ -36,10 +34,12 @@ class Evidence(NamedTuple):
     margin: np.ndarray
     clearance: np.ndarray
     spread: np.ndarray
+    n_rivals: np.ndarray
 
     @property
     def familiarity(self) -> np.ndarray:
-        return (1 - _LEAD_SHARE) * self.fit + _LEAD_SHARE * self.lead
+        """Another day or camera lowers the fit to every class, so the lead counts once for each rival."""
+        return (self.fit + self.n_rivals * self.lead) / (1 + self.n_rivals)
 
     def take(self, rows: np.ndarray) -> "Evidence":
         return Evidence(*(part[rows] for part in self))
@@ -72,6 +72,7 @@ class Measures(NamedTuple):
             np.nan_to_num(score - scores.max(axis=1), posinf=0),
             fit - fits[:, n_classes:].max(axis=1, initial=-np.inf),
             self.spreads,
+            np.full(len(rows), max(n_rivals, 0)),
         )
 
 

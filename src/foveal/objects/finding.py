@@ -28,6 +28,7 @@ if TYPE_CHECKING:
 _SIDE = 720  # The shorter side to decode at, since an object is a small part of its frame.
 _N_SCENE_FRAMES = 24
 _WINDOW, _PATIENCE, _LEAST_SEEN = 10, 5, 3  # frames
+_DIRT = 0.6  # of the size of the smallest class
 _REACH = 1.5  # times its size: how far an object may be from where it was heading
 
 
@@ -140,7 +141,9 @@ class Tally:
                 (part.shape[1], part.shape[0]),
                 np.floor(np.maximum(crop[:2], 0) + 0.5),
             )
-        outlines = find_objects(pixels, embedder.empty, embedder.benches)
+        outlines = find_objects(
+            pixels, embedder.empty, embedder.benches, _DIRT * self._recognizer._gallery().least_extent
+        )
         if outlines is None and (outlines := find_objects(pixels, None, self._bench)) is None:
             raise FovealError(
                 "Objects are found against the empty scene, and this frame shows none that the model knows. "

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foveal.foreground.benches import Benches
+from foveal.foreground.search import Basis
 from foveal.numerics.stages import stage
 from foveal.numerics.threads import thread_map
 from foveal.objects.calibration import Calibration
@@ -22,6 +23,7 @@ from foveal.objects.strangers import Strangers
 from foveal.objects.trials import Trials, better, joined, try_out
 
 _STALE_SHARE = 1 / 3  # of the vectors may be newer than the whitening
+_N_NEAREST = 6
 _CUT_OUT_SHARE = 1 / 3
 _HELD_SCORE, _HELD_RATE = 0.9, 0.25  # of the best score and of the rate, for a name that is already given
 
@@ -121,8 +123,10 @@ class Gallery:
         if stale or not isinstance(classifier, ClassSubspaces) or (is_new and self._may_be_turned(changed)):
             return self.refitted(template, classes, samples)
         bases = _with(classifier.bases, place, classifier.basis(changed.taught(self.turns)))
+        lifts = _with(self.calibration.lifts, place, self._lift(classifier, changed, place))
         return replace(
             self,
+            calibration=self.calibration._replace(lifts=np.array(lifts)),
             classes=classes,
             samples=samples,
             classifier=replace(classifier, bases=bases),
@@ -145,11 +149,20 @@ class Gallery:
             samples=samples,
             classifier=classifier,
             calibrated=self.calibrated[order],
+            calibration=self.calibration._replace(lifts=self.calibration.lifts[order]),
         )
 
     @property
     def n_features(self) -> int:
         return self.samples[0].vectors.length
+
+    @cached_property
+    def least_extent(self) -> float:
+        """The size in its picture of the smallest object that stood on a bench, or 0."""
+        records = [record for one in self.samples for record in one.records.values()]
+        return min(
+            (one.extent for one in records if one.extent and one.basis != Basis.backdrop.name), default=0.0
+        )
 
     def suited(self, embedder: Embedder) -> Embedder:
         """The embedder for queries. It knows the benches, and cuts objects out only if training did."""
@@ -172,7 +185,13 @@ class Gallery:
     ) -> Verdicts:
         """`held` has the class that each query was last given, or −1. It is kept through a near thing."""
         n, n_classes, (asked, sets) = len(queries), len(self.classes), self._shown(queries)
-        verdicts = Verdicts(np.zeros((n, n_classes)), np.zeros((n, n_classes)), np.zeros(n, int), np.zeros(n, bool), np.zeros(n))
+        verdicts = Verdicts(
+            np.zeros((n, n_classes)),
+            np.zeros((n, n_classes)),
+            np.zeros(n, int),
+            np.zeros(n, bool),
+            np.zeros(n),
+        )
         if not asked:
             return verdicts
         measures = measure(self.classifier, sets, [(i, 0, len(views)) for i, views in enumerate(sets)])
@@ -185,7 +204,13 @@ class Gallery:
         known = self.calibration.known(evidence, false_reject_rate)
         if kept.any():
             known |= kept & self.calibration.known(evidence, _HELD_RATE * false_reject_rate)
-        parts = scores, measures.fits[:, :n_classes], evidence.best, known, self.calibration.confidence(evidence)
+        parts = (
+            scores,
+            measures.fits[:, :n_classes],
+            evidence.best,
+            known,
+            self.calibration.confidence(evidence),
+        )
         for whole, part in zip(verdicts, parts, strict=True):
             whole[asked] = part
         return verdicts
@@ -214,6 +239,19 @@ class Gallery:
         """The queries that show something, and their transformed views."""
         shown = {i: kept for i, vectors in enumerate(queries) if len(kept := vectors[vectors.any(axis=1)])}
         return list(shown), self.classifier.transform(list(shown.values())) if shown else []
+
+    def _lift(self, classifier: ClassSubspaces, changed: Samples, place: slice) -> float:
+        """The calibration's lift for a class, which is tried among its nearest rivals alone."""
+        scores = self.scores([changed.views()])[0] * self.calibrated
+        scores[place] = 0
+        rivals = [classifier.bases[i] for i in np.argsort(-scores)[:_N_NEAREST] if scores[i]]
+
+        def teach(parts: list[Samples]) -> Classifier:
+            return replace(classifier, bases=[classifier.basis(parts[0].taught(self.turns)), *rivals])
+
+        (folds,) = deal([changed])
+        trials = list(thread_map(partial(try_out, teach, [folds], folds.n_folds), range(folds.n_folds)))
+        return self.calibration.lift_of(joined(trials), len(rivals), folds.n_occasions)
 
     def _may_be_turned(self, new: Samples) -> bool:
         """Whether a new class may be a known one at another angle, which turned copies would hide."""

@@ -37,12 +37,14 @@ class SetRecord(NamedTuple):
     occasion: sets of one occasion, in any class, are held out together. Empty: it is one of its own.
     basis: the name of the `Basis` on which its object was cut out, or was not.
     benches: what a still camera saw behind the object.
+    extent: the object's usual size in the picture, if it was cut out.
     """
 
     name: str = ""
     occasion: str = ""
     basis: str = "off"
     benches: tuple[np.ndarray, ...] = ()
+    extent: float | None = None
 
 
 @stage("samples")

@@ -14,7 +14,7 @@ from foveal.objects.samples import Samples
 
 QUERY_LENGTHS = (1, 3, 1_000_000)
 _N_TRIALS, _MOST_ASKED = 1000, 128  # queries in all; classes in a fold
-_DRIFT = 0.3  # of the way to another class, and of the distance to it in a random direction
+_DRIFT = 0.15  # of the way to another class, and of the distance to it in a random direction
 
 
 class Trials(NamedTuple):
