@@ -24,8 +24,6 @@ def save_tiny_network(folder, seed=0):
         convolution(f"{block}.conv_dw", 24, 1, 3, f"{block}.bn2")
         convolution(f"{block}.conv_pwl", 12, 24, 1, f"{block}.bn3")
     convolution("blocks.6.0.conv", 24, 12, 1, "blocks.6.0.bn1")
-    convolution("conv_head", 16, 24)
-    tensors["classifier.weight"] = rng.normal(size=(8, 16))
     save_file(
         {name: tensor.astype(np.float32) for name, tensor in tensors.items()}, folder / "model.safetensors"
     )

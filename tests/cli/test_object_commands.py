@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -148,8 +149,9 @@ def test_evaluate_on_test_clips_and_by_cross_validation(demo, tmp_path):
     (found,) = records(succeed("objects", "evaluate", demo / "train", *test, "--json"))
     assert (found["accuracy"], found["stopped"], found["n_queries"]) == (1, 1, 6)
     assert "nearest neighbour" in (tmp_path / "r.html").read_text().lower()
-    result = succeed("objects", "evaluate", demo / "unseen")
-    assert "optimistic" in result.stderr and "cross-validation, 24 queries" in result.stdout
+    result = succeed("objects", "evaluate", demo / "unseen", "--features", "gabor")
+    assert "optimistic" in result.stderr and "cross-validation" in result.stdout
+    assert re.search(r"one view +\d+ .*\nwhole sets +24 ", result.stdout) and "5.0% asked" in result.stdout
 
 
 def test_names_stay_text_on_the_terminal(demo, model):
@@ -157,7 +159,7 @@ def test_names_stay_text_on_the_terminal(demo, model):
     shown = succeed("objects", "enroll", model, name, demo / "unseen" / "spinner.mp4").stdout
     shown += succeed("objects", "identify", model, demo / "unseen" / "spinner.mp4").stdout
     shown += succeed("info", model).stdout
-    assert "\x1b" not in shown and shown.count(r"[red]\x1b[2J../x") == 4
+    assert "\x1b" not in shown and shown.count(r"[red]\x1b[2J../x") == 5
 
 
 @pytest.mark.parametrize(
@@ -200,3 +202,68 @@ def test_help_loads_no_heavy_library():
     )
     assert "objects" in loaded.stdout
     assert not {"numpy", "sklearn", "numba"} & {line.split()[-1] for line in loaded.stderr.splitlines()}
+
+
+def test_rename_merge_forget_a_set_and_info(model):
+    succeed("objects", "rename", model, "mug", "cup")
+    succeed("objects", "merge", model, "bolt", "nut", "--into", "fastener")
+    succeed("objects", "forget", model, "gear", "--set", "turn1")
+    shown = succeed("info", model).stdout
+    assert re.search(r"fastener +\d+ +2 +4 ", shown) and re.search(r"gear +\d+ +1 +1 +1 \(turn2\)", shown)
+    assert foveal.load(model).classes_.tolist() == ["bottle", "cup", "fastener", "gear"]
+
+
+def test_strangers_are_enrolled_without_a_label(demo, model):
+    assert (
+        "views of strangers"
+        in succeed("objects", "enroll", model, "--strangers", demo / "unseen" / "spinner.mp4").stdout
+    )
+    assert (
+        run("objects", "enroll", model).exit_code == run("objects", "enroll", model, "label").exit_code == 2
+    )
+
+
+def test_find_and_overlays(demo, model, tmp_path):
+    Image.fromarray(clip("mug", "white", 5)[0]).save(tmp_path / "mug.png")
+    frame, counts = records(
+        succeed(
+            "objects",
+            "identify",
+            model,
+            tmp_path / "mug.png",
+            "--find",
+            "--json",
+            "--overlay",
+            tmp_path / "o",
+        )
+    )
+    assert [(one["label"], len(one["box"])) for one in frame["objects"]] == [("mug", 4)]
+    assert (counts["counts"], counts["unknown"], Image.open(frame["overlay"]).size) == (
+        {"mug": 1},
+        0,
+        (768, 576),
+    )
+    assert re.search(
+        r"gear.mp4 +gear +1\n",
+        succeed("objects", "identify", model, demo / "unseen" / "gear.mp4", "--find").stdout,
+    )
+    (record,) = records(
+        succeed(
+            "objects", "identify", model, demo / "unseen" / "gear.mp4", "--json", "--overlay", tmp_path / "o"
+        )
+    )
+    assert Image.open(record["overlay"]).height > 640
+
+
+def test_evaluate_a_model_and_audit(demo, model):
+    (found,) = records(
+        succeed("objects", "evaluate", demo / "unseen", "--model", model, "--views", 30, "--json")
+    )
+    assert list(found["figures"]) == ["one view", "30 views", "whole sets"]
+    assert (found["figures"]["whole sets"]["accuracy"]["n"], found["false_reject_rate"]) == (5, 0.05)
+    suspects = records(
+        succeed(
+            "objects", "audit", demo / "train", "--features", "gabor", "--groups", "set", "--top", 3, "--json"
+        )
+    )
+    assert [list(one) for one in suspects] == [["source", "label", "likelier", "suspicion"]] * 3

@@ -7,7 +7,6 @@ from scipy import ndimage
 from foveal import FovealError
 from foveal.features import Appearance, Pixels
 from foveal.foreground.framing import central_square
-from foveal.foreground.silhouettes import silhouettes
 from foveal.numerics.resize import resize
 
 
@@ -52,14 +51,3 @@ def test_camera_frames_lose_their_sides_and_long_crops_do_not(rng):
     image = rng.integers(0, 256, (18, 54), np.uint8)
     assert np.array_equal(central_square(image[:, :32], 18), image[:, 7:25])
     assert np.array_equal(central_square(image, 18), resize(image, 18, 18))
-
-
-def test_a_silhouette_is_filled_and_loses_its_specks():
-    changed = np.zeros((1, 64, 64), bool)
-    changed[0, 10:40, 20:50] = True
-    changed[0, 14:36, 24:46] = False
-    changed[0, 55:59, 3:7] = changed[0, 2, 60] = True
-    masks, boxes, areas = silhouettes(changed, 0.0)
-    assert boxes.tolist() == [[20, 10, 50, 40]]
-    assert masks[0, 11:39, 21:49].all()
-    assert masks.sum() == areas[0] <= 900

@@ -4,8 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score, roc_curve
 
-from foveal.numerics.metrics import auroc, equal_error_rate, separability
-from foveal.numerics.thresholds import lower_bound
+from foveal.numerics.metrics import auroc, equal_error_rate, separability, share_interval
 
 POOLS = st.lists(st.integers(0, 8), min_size=1, max_size=20).map(lambda pool: np.array(pool, float))
 
@@ -20,14 +19,10 @@ def test_metrics_match_their_definitions_with_ties(genuine, impostor):
     assert separability(genuine, impostor) == pytest.approx(explained, abs=1e-12)
 
 
-@pytest.mark.parametrize(
-    ("n", "rate", "missed"), [(19, 0.05, 1), (18, 0.05, 0), (99, 0.29, 29), (50, 0.1, 5)]
-)
-def test_the_bound_misses_as_many_new_scores_as_the_rate_allows(rng, n, rate, missed):
-    """Each of n + 1 scores is the new one in turn, which gives the exact probability of a miss."""
-    scores = rng.random(n + 1)
-    assert sum(score < lower_bound(np.delete(scores, i), rate) for i, score in enumerate(scores)) == missed
-
-
-def test_the_bound_without_scores_rejects_nothing():
-    assert lower_bound(np.array([]), 1.0) == -np.inf
+def test_the_interval_is_wilsons_and_widens_for_sets_that_agree():
+    outcomes = np.arange(100) < 81
+    assert share_interval(outcomes, np.arange(100)) == pytest.approx((0.722, 0.875), abs=2e-3)
+    assert share_interval(outcomes.repeat(10), np.arange(100).repeat(10)) == pytest.approx(
+        (0.722, 0.875), abs=5e-3
+    )
+    assert share_interval(np.ones(80, bool), np.arange(80) // 10) == pytest.approx((0.676, 1), abs=2e-3)

@@ -11,7 +11,7 @@ from turntables import TAUGHT, clip, scene, trained, training
 import foveal
 from foveal import FovealError, Recognizer
 from foveal.demo.solids import solids, turning
-from foveal.foreground.search import find_foreground
+from foveal.foreground.search import Basis, find_foreground
 from foveal.io.videos import write_video
 
 
@@ -28,8 +28,8 @@ def first_frames(name, on):
     return list(islice(turning(solids()[name], scene(on), 360, np.random.default_rng(1)), 6))
 
 
-def shaken(frames, rng):
-    return [np.roll(frame, rng.integers(-6, 7, 2), (0, 1)) for frame in frames]
+def hand_held(frames, rng):
+    return [np.roll(frame, rng.integers(-40, 41, 2), (0, 1)) for frame in frames]
 
 
 def test_an_object_on_another_classs_bench_is_named_only_with_isolation():
@@ -57,22 +57,27 @@ def test_a_plain_backdrop_is_removed_from_a_single_view():
 def test_where_the_set_tells_nothing_the_whole_picture_is_used(kind, rng):
     frames = clip("gear", 2, 1)
     still = (frames[3] + rng.normal(0, 2, frames[:8].shape)).clip(0, 255).astype(np.uint8)
-    views = {"moving camera": shaken(frames, rng), "still object": still, "one view": frames[:1]}[kind]
-    assert find_foreground(list(views)) is None
+    views = {"moving camera": hand_held(frames, rng), "still object": still, "one view": frames[:1]}[kind]
+    assert find_foreground(list(views)).outlines is None
     assert np.array_equal(Recognizer().embed(views), Recognizer(isolate=False).embed(views))
     assert trained().predict([views]) == ["gear"]
 
 
 def test_an_object_that_hardly_moves_is_still_named():
     slow = [first_frames(name, i) for i, name in enumerate(TAUGHT[:2])]
-    assert all(found is None or found.doubtful for found in map(find_foreground, map(list, slow)))
+    assert all(found.bench is None for found in map(find_foreground, map(list, slow)))
     assert trained().predict(slow).tolist() == TAUGHT[:2]
 
 
 def test_classes_with_and_without_a_known_background_share_a_model(rng):
-    sets = [clip("bolt", 0), clip("bolt", 0, 1), shaken(clip("mug", 1), rng), shaken(clip("mug", 1, 1), rng)]
+    sets = [
+        clip("bolt", 0),
+        clip("bolt", 0, 1),
+        hand_held(clip("mug", 1), rng),
+        hand_held(clip("mug", 1, 1), rng),
+    ]
     recognizer = Recognizer().fit([*sets, clip("gear", 2)], ["bolt", "bolt", "mug", "mug", "gear"])
-    assert recognizer.describe()["background"] == "removed for 2 of 3 classes"
+    assert recognizer.describe()["background"] == f"removed for 2 of 3 classes; otherwise {Basis.no_scene}"
     assert recognizer.predict([clip("bolt", 9, 5), clip("mug", 1, 1)]).tolist() == ["bolt", "mug"]
 
 
@@ -141,7 +146,7 @@ def test_a_clip_may_be_idle_for_most_of_its_length(lead_in):
 
 
 def test_a_lone_cut_out_class_does_not_take_the_others(rng):
-    sets = [clip("bolt", 0), *(shaken(clip(name, 1), rng) for name in TAUGHT[1:])]
+    sets = [clip("bolt", 0), *(hand_held(clip(name, 1), rng) for name in TAUGHT[1:])]
     assert (
         Recognizer().fit(sets, TAUGHT).predict([clip(name, 1) for name in TAUGHT[1:]]).tolist() == TAUGHT[1:]
     )
@@ -157,3 +162,31 @@ def test_a_crop_function_may_give_a_detectors_boxes():
     expected = Recognizer().embed(frames[:, 10:190, 40:220])
     for found in (boxes, boxes[1:].tolist(), sv.Detections(boxes)):
         assert np.array_equal(Recognizer(crop=lambda image, found=found: found).embed(frames), expected)
+
+
+def test_a_shaking_camera_is_no_obstacle(rng):
+    shaken = [
+        [np.roll(frame, rng.integers(-5, 6, 2), (0, 1)) for frame in frames] for frames in on_the_next_bench()
+    ]
+    assert names(trained(), shaken) == TAUGHT
+
+
+def test_an_empty_scene_that_is_not_used_says_why(caplog):
+    elsewhere = copy.copy(trained()).set_params(background=scene(8))
+    assert elsewhere.identify(clip("mug", 9, 5)).label == "mug"
+    assert "not used for Set 0" in caplog.text
+    whole = Recognizer("gabor", isolate=False).fit(*training()).set_params(background=scene(8), isolate=None)
+    whole.identify(clip("mug", 8, 5))
+    assert "knows its classes with their backgrounds" in caplog.text
+
+
+def test_parts_that_differ_only_in_size_are_told_apart():
+    def far(frames):
+        return np.pad(frames, ((0, 0), (32, 32), (43, 43), (0, 0)), constant_values=255)
+
+    def takes(*numbers):
+        near = [clip("nut", "white", take, 8) for take in numbers]
+        return [*near, *map(far, near)], np.repeat(["large", "small"], len(numbers))
+
+    sets, labels = takes(5)
+    assert Recognizer().fit(*takes(0, 1)).score([*sets[0], *sets[1]], labels.repeat(8)) == 1

@@ -63,10 +63,10 @@ def test_baselines_on_known_values():
 
 def test_one_view_is_judged_as_identify_would_judge_it():
     sets = [clip(name, 9, 5) for name in TAUGHT]
-    singles = [frames[i] for frames in sets for i in (2, 8, 13)]
-    expected = trained("gabor").score(singles, np.repeat(TAUGHT, 3))
+    singles = [frame for frames in sets for frame in frames]
+    expected = trained("gabor").score(singles, np.repeat(TAUGHT, 16))
     result = trained("gabor").evaluate(sets, TAUGHT)
-    assert result.by_views[1] == expected < result.by_views[10] == 1
+    assert result.by_views[1] == result.one_view.accuracy.value == expected < result.by_views[10] == 1
 
 
 def test_a_few_taught_views_leave_the_rest_of_their_set_to_test_on():
@@ -74,3 +74,27 @@ def test_a_few_taught_views_leave_the_rest_of_their_set_to_test_on():
     assert (
         Recognizer("precomputed").fit(sets[:, :3], [0, 1, 2]).evaluate(sets, [0, 1, 2]).method == "test sets"
     )
+
+
+def test_occasions_are_held_out_whole(rng):
+    # Each class looks alike within a day and unlike between days, so only a leak can score.
+    days = rng.normal(size=(4, 3, 1, 1, 50))
+    sets = list((days + 0.1 * rng.normal(size=(4, 3, 2, 8, 50))).reshape(24, 8, 50))
+    labels, groups = np.arange(24) // 6, np.arange(24) // 2 % 3
+    assert Recognizer("precomputed").evaluate(sets, labels).accuracy == 1
+    assert Recognizer("precomputed").evaluate(sets, labels, groups=groups).accuracy < 0.6
+
+
+def test_figures_have_their_counts_and_name_each_mistake():
+    sets, labels = flat(subspace_sets(4, 4, 10, 30, noise=2.5))
+    result = Recognizer("precomputed").evaluate(sets, labels, views=3)
+    assert {name: one.accuracy.n for name, one in result.figures.items()} == {
+        "one view": 160,
+        "3 views": 48,
+        "whole sets": 16,
+    }
+    accuracy, wrong = result.one_view.accuracy, result.one_view.wrong
+    assert accuracy.low < accuracy.value == 1 - len(wrong) / 160 < accuracy.high
+    assert len({one.source for one in wrong}) == len(wrong) and wrong[0].source.startswith("view ")
+    with pytest.raises(FovealError, match="has 11 views"):
+        Recognizer("precomputed").evaluate(sets, labels, views=11)

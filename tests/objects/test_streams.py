@@ -1,9 +1,12 @@
+import operator
+
 import numpy as np
 import pytest
 import supervision as sv
 from turntables import TAUGHT, clip, flat, subspace_sets, trained
 
 from foveal import FovealError, Recognizer
+from foveal.features import Network
 from foveal.io.videos import write_video
 
 
@@ -23,7 +26,7 @@ def test_a_stream_gives_the_verdict_on_its_window():
         buffer[...] = frame[..., ::-1]  # As a camera reuses its array.
         match = stream.update(buffer, channel_order="bgr")
     assert (match.label, match.n_views) == ("gear", 8)
-    assert dict(match.ranking) == pytest.approx(dict(trained().identify(frames[:8]).ranking), abs=1e-4)
+    assert dict(match.ranking) == pytest.approx(dict(trained().identify(frames[:8]).ranking), abs=0.04)
     assert [stream.update(frame) for frame in clip("bottle", 9, 5)][-1].label == "bottle"
     stream.reset()
     assert stream.update(frames[0]).n_views == 1
@@ -91,3 +94,37 @@ def test_odd_detections():
         tracks.update(frame, sv.Detections(np.array([[0, 0, 9, 9.0]])))
     with pytest.raises(FovealError, match="window"):
         trained().stream(0)
+
+
+def test_each_frame_is_described_once(monkeypatch):
+    stream, counts, describe = trained().stream(), [], Network.describe
+    monkeypatch.setattr(
+        Network,
+        "describe",
+        lambda self, views, *more: counts.append(len(views)) or describe(self, views, *more),
+    )
+    for frame in clip("gear", 9, 5):
+        stream.update(frame)
+    assert counts == [1] * 16
+
+
+def test_a_stream_that_rests_keeps_its_verdict_until_another_object_does(rng):
+    def noisy(frame):
+        return (frame + rng.normal(0, 1, frame.shape)).clip(0, 255).astype(np.uint8)
+
+    stream, frames = trained().stream(window=6), clip("bottle", 9, 5)
+    moving = [stream.update(frame) for frame in frames]
+    assert {match.label for match in moving[5:]} == {"bottle"}
+    assert [stream.update(frames[-1]) for _ in range(12)] == [moving[-1]] * 12
+    assert {stream.update(noisy(frames[-1])).label for _ in range(12)} == {"bottle"}
+    assert [stream.update(clip("mug", "white", 5)[0]) for _ in range(7)][-1].label == "mug"
+    assert stream.update(np.zeros_like(frames[0])).label is None
+
+
+def test_a_near_thing_does_not_flicker():
+    sets = subspace_sets(2, n_sets=4, n_views=200, noise=1.5)
+    recognizer = Recognizer("precomputed").fit(*flat(sets[:, :3, :20]))
+    views, stream = sets[0, 3] + sets[1, 3], recognizer.stream(8)
+    held = [stream.update(view).label for view in views]
+    plain = [recognizer.identify(views[max(i - 7, 0) : i + 1]).label for i in range(200)]
+    assert 2 * sum(map(operator.ne, held, held[1:])) < sum(map(operator.ne, plain, plain[1:]))

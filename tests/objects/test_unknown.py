@@ -1,7 +1,10 @@
+import copy
+
 import numpy as np
 import pytest
-from turntables import clip, flat, subspace_sets
+from turntables import clip, flat, subspace_sets, trained
 
+import foveal
 from foveal import Recognizer
 from foveal.numerics.calibration import calibration_error
 
@@ -76,25 +79,6 @@ def test_a_class_with_few_views_is_not_judged_by_the_others():
     )
 
 
-def samples_of(lengths):
-    sets = [np.random.default_rng(n).normal(size=(n, 8)) for n in lengths]
-    return Recognizer("precomputed").fit(sets, [0] * len(sets)).gallery_.samples[0]
-
-
-@pytest.mark.parametrize("fold", range(4))
-def test_held_out_runs_have_no_neighbours_in_training(fold):
-    train, held = samples_of([100]).fold(fold)
-    apart = np.abs(np.flatnonzero(train)[:, None] - np.flatnonzero(held))
-    assert (held.sum(), np.minimum(apart, 100 - apart).min()) == (25, 7)
-
-
-def test_held_out_sets_stay_whole():
-    samples = samples_of([3, 9, 1, 4, 6])
-    held = np.array([samples.fold(fold)[1] for fold in range(4)])
-    assert (held.sum(axis=0) == 1).all()
-    assert all(len(set(held.argmax(axis=0)[samples.sets == number])) == 1 for number in range(5))
-
-
 @pytest.mark.parametrize(("n_classes", "n_views"), [(1, 2), (2, 16)])
 def test_noise_is_unknown_to_the_smallest_models(n_classes, n_views, rng):
     names = ["bolt", "mug"][:n_classes]
@@ -102,3 +86,28 @@ def test_noise_is_unknown_to_the_smallest_models(n_classes, n_views, rng):
     match = recognizer.identify(rng.integers(0, 256, (5, 64, 64, 3), np.uint8))
     assert (match.label, match.confidence < 0.5) == (None, True)
     assert recognizer.identify(clip("bolt", "white")[0]).label == "bolt"
+
+
+def test_repeating_a_view_changes_nothing():
+    frames = clip("bottle", "white", 5)
+    for views in ([frames[0]], list(frames[:3])):
+        once, often = trained().identify(views), trained().identify(views + [views[-1]] * 20)
+        assert (often.label, often.confidence) == (once.label, pytest.approx(once.confidence, abs=1e-4))
+
+
+def test_blank_and_black_pictures_are_unknown():
+    blanks = [np.full((64, 64, 3), level, np.uint8) for level in (0, 3, 128, 255)]
+    assert [trained().identify(blank).label for blank in blanks] == [None] * 4
+
+
+def test_the_users_strangers_are_refused(tmp_path):
+    sets = subspace_sets(4, n_sets=12)
+    sets[3] = 0.5 * sets[3] + sets[0, ::-1, ::-1]  # It passes for class 0.
+    plain = Recognizer("precomputed").fit(*flat(sets[:3, :3]))
+    told = Recognizer("precomputed").fit(*flat(sets[:3, :3]), strangers=sets[3, :3])
+    copy.copy(plain).enroll(strangers=sets[3, :3]).save(tmp_path / "m")
+    assert unknown_share(plain.set_params(false_reject_rate=0.001), sets[3, 3:]) < 0.5
+    for recognizer in (told, foveal.load(tmp_path / "m")):
+        assert unknown_share(recognizer.set_params(false_reject_rate=0.001), sets[3, 3:]) == 1
+        assert unknown_share(recognizer, flat(sets[:3, 3:])[0]) < 0.1
+        assert recognizer.similarity(sets[0]).shape == (12, 3)

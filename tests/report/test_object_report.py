@@ -40,11 +40,12 @@ def page_of(evaluation, folder):
 def test_the_page_shows_the_figures_and_the_mistake(evaluation, tmp_path):
     page_of(evaluation, tmp_path)
     (mistake,) = evaluation.mistakes
-    assert mistake.views
-    text = check_report(tmp_path / "report.html", NAMES, 1 + len(mistake.views) + len(mistake.lookalike))
-    assert f"{10 / 11:.1%}\naccuracy" in text
+    assert mistake.views and mistake.explanation
+    text = check_report(tmp_path / "report.html", NAMES, 2 + len(mistake.views) + len(mistake.lookalike))
+    assert f"{10 / 11:.1%}\naccuracy on whole sets" in text
     assert f"{evaluation.equal_error_rate:.1%}\nequal error rate" in text
-    assert "of strangers" in text
+    assert "5.0% asked" in text and str(evaluation.one_view.accuracy) in text
+    assert "view 8 of Set 10" in text
     assert f"{NAMES[0]}\t{NAMES[1]}\t1 of 3" in text
     assert f"{NAMES[0]}, taken for {NAMES[1]}" in text
     assert all(f"{name.capitalize()}: {share:.1%}" in text for name, share in evaluation.baselines.items())

@@ -6,8 +6,8 @@ from browser import HOSTILE_NAMES
 from PIL import Image
 
 from foveal import FovealError
-from foveal.report import overlays
 from foveal.io.lettering import runs
+from foveal.report import overlays
 
 pytestmark = pytest.mark.filterwarnings("error")
 GREY = Image.new("RGB", (200, 100), (120, 120, 120))

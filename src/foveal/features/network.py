@@ -34,12 +34,11 @@ _LONGEST = 5  # A picture that is more elongated than this is squeezed.
 _PROJECTIONS = {
     "stride16": ("blocks.5.0.conv_pw.weight", 64),
     "bottleneck": ("blocks.6.0.conv.weight", 64),
-    "head": ("classifier.weight", 256),
 }
 _LAYOUT_CHANNELS = 32
 # The spreads and the parts' weights were chosen on the sets of docs/methods-objects.md.
 _FINE_SPREAD, _COARSE_SPREAD = 0.22, 0.27
-_PART_WEIGHTS = {"fine": 1.0, "coarse": 0.5, "layout": 0.33, "colour": 0.08, "meaning": 0.15, "size": 0.15}
+_PART_WEIGHTS = {"fine": 1.0, "coarse": 0.5, "layout": 0.33, "colour": 0.08, "size": 0.15}
 _OUTSIDE_WEIGHT = 0.02
 
 _starting = threading.Lock()
@@ -56,9 +55,8 @@ class Weights:
     @classmethod
     def parse(cls, content: bytes) -> Self:
         """From timm's safetensors file of a MobileNetV3."""
-        tensors = load(content)
-        layers = folded(tensors)
-        readers = {name: (layers.get(key, tensors[key]), n) for name, (key, n) in _PROJECTIONS.items()}
+        layers = folded({name: tensor for name, tensor in load(content).items() if "head" not in name})
+        readers = {name: (layers[key], n) for name, (key, n) in _PROJECTIONS.items()}
         return cls(layers, {name: _directions(*reader) for name, reader in readers.items()})
 
     def maps(self, pixels: np.ndarray) -> Maps:
@@ -80,7 +78,7 @@ class Weights:
 
 @stage("network")
 class Network(Features):
-    """The recognizer's default: MobileNetV3's patches as two subspaces, with their layout and colour.
+    """The recognizer's default: MobileNetV3's patches as two subspaces, with layout, colour and size.
 
     size: an image keeps its proportions, and is scaled to the area of this square, a multiple of 32.
     weights: by default `timm/mobilenetv3_large_100.ra_in1k`, from the folder in `FOVEAL_WEIGHTS` or else
@@ -156,16 +154,11 @@ class Network(Features):
             _on(maps.stride16, masks, _FINE_SPREAD),
         )
         coarse, on_coarse = maps.bottleneck, _on(maps.bottleneck, masks, _COARSE_SPREAD)
-        head = (
-            patches.weighted_mean(maps.stride32, on_coarse) @ weights.layers["conv_head.weight"][..., 0, 0].T
-        )
-        head += weights.layers["conv_head.bias"]
         parts = {
             "fine": patches.patch_subspace(fine, on_fine),
             "coarse": patches.patch_subspace(coarse @ weights.projections["bottleneck"], on_coarse),
             "layout": patches.layout(fine[..., :_LAYOUT_CHANNELS], on_fine),
             "colour": patches.colours(small, _on(small, masks, _FINE_SPREAD)),
-            "meaning": (head * np.clip(head / 6 + 0.5, 0, 1)) @ weights.projections["head"],
             "size": patches.sizes(np.array([extent or 0 for extent in extents], np.float32)),
         }
         return np.hstack([_PART_WEIGHTS[name] * unit_rows(part) for name, part in parts.items()])

@@ -41,10 +41,14 @@ class Conformal(NamedTuple):
         return float(self.scores[max(rank - 1, 0)]) if misses and n else -np.inf
 
     def extrapolated(self, miss_rate: float) -> float:
-        """As `threshold`, with an exponential tail below the lowest score in place of −∞."""
-        if not miss_rate or (found := self.threshold(miss_rate)) > -np.inf:
-            return found if miss_rate else -np.inf
-        return float(self.scores[0] + self.scores.std() / 2 * np.log(miss_rate * (self.worth + 1)))
+        """As `threshold`, with an exponential tail below the lowest supported rate in place of −∞."""
+        if not miss_rate:
+            return -np.inf
+        supported = max(miss_rate, 1 / (max(self.worth, 1) + 1))
+        weights = np.diff(self.shares, prepend=0)
+        deviation = np.sqrt(weights @ (self.scores - weights @ self.scores) ** 2)
+        lowest = self._replace(worth=max(self.worth, 1)).threshold(supported)
+        return float(lowest + deviation / 2 * np.log(miss_rate / supported))
 
 
 def effective_count(scores: np.ndarray, groups: np.ndarray) -> float:

@@ -12,6 +12,7 @@ from foveal.objects.evidence import Evidence
 from foveal.objects.trials import QUERY_LENGTHS, Trials
 
 _STRANGERS_SHARE = 0.05  # of the queries, as confidence expects them
+_ROOM = 0.85
 _USUAL_RATE = 0.05
 _MOST_CLEARANCE = 2
 _TRUST = 4  # Strangers have so little weight that the usual penalty would leave them confident.
@@ -64,9 +65,7 @@ class Calibration(NamedTuple):
                 if not spreads or spread > 1.1 * spreads[-1]:
                     scores, altered = (evidence.familiarity + lifts[evidence.best])[rows], known.altered[rows]
                     rejects = [one.take(known.band == band) for one in left_out] + others
-                    scores = scores - altered * _room(
-                        scores[altered], [one.familiarity for one in rejects], len(rivals)
-                    )
+                    scores = scores - altered * _room(scores[altered], [one.familiarity for one in rejects])
                     bands.append(Conformal.of(scores, groups[rows], weights[rows]))
                     spreads.append(spread)
         right, weights = evidence.best == known.truth, _weights(known, np.minimum(doubt, 0.5))
@@ -121,15 +120,14 @@ def _left_out(known: Trials, rivals: np.ndarray) -> list[Evidence]:
     if len(rivals) > 2:
         return [evidence]
     own = known.measures.evidence(rivals)  # No rival is left to lead, so it leads as a known object does.
-    return [evidence._replace(lead=own.lead, margin=own.margin, n_rivals=own.n_rivals)]
+    return [evidence._replace(lead=own.lead, margin=own.margin, lead_share=own.lead_share)]
 
 
-def _room(probes: np.ndarray, strangers: list[np.ndarray], n_classes: int) -> float:
-    """Half the gap between probes and strangers, since a real day may be worse than any probe."""
+def _room(probes: np.ndarray, strangers: list[np.ndarray]) -> float:
+    """Most of the gap from the worst probes to the usual stranger, since a real day may be worse."""
     if not len(probes) or not strangers:
         return 0.0
-    most = np.clip(1 - 2 / n_classes, 1 / 2, 2 / 3)  # Two classes that look alike must not close the gap.
-    return max(np.quantile(probes, 0.05) - max(np.quantile(kind, most) for kind in strangers), 0) / 2
+    return _ROOM * max(np.quantile(probes, _USUAL_RATE) - max(map(np.median, strangers)), 0)
 
 
 def _confidence_weights(

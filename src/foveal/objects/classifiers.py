@@ -146,7 +146,8 @@ def require_set_classifier(classifier: Any) -> None:
 def _defaults(n_classes: int, n_features: int) -> tuple[Whitening, LocalSubspaceClassifier]:
     """Chosen on the sets of docs/methods-objects.md."""
     # Short vectors get fewer axes: a subspace that fills the space holds every stranger.
-    n_axes, n_dims = np.clip([n_features // 10, n_features // 6], 2, [300, 48]).tolist()
+    most_axes = np.clip(16 * n_classes, 192, 512)
+    n_axes, n_dims = np.clip([n_features // 10, n_features // 6], 2, [most_axes, 48]).tolist()
     # The fewer the classes, the more it says that a view lies near their mean.
     anchor = 0.5 + 0.8 / n_classes
     whitening = Whitening(

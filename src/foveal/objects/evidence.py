@@ -15,7 +15,9 @@ from foveal.numerics.sampling import evenly
 from foveal.objects.classifiers import Classifier
 
 _FIT_VIEWS = 8
-_N_RIVALS = 3
+_N_RIVALS = 5
+# Another day or camera lowers the fit to every class, so the lead says more, unless it is over very few.
+_LEAD_SHARES = (0.0, 0.7, 0.85, 1.0)  # by the number of rivals
 
 Run = tuple[int, int, int]  # A set, and where some of its views start and stop.
 
@@ -23,7 +25,7 @@ Run = tuple[int, int, int]  # A set, and where some of its views start and stop.
 class Evidence(NamedTuple):
     """For each query's `best` class. Fits and scores are taken as logits.
 
-    lead: its fit, beyond the mean fit of the `n_rivals` nearest other classes.
+    lead: its fit, beyond the mean fit of the nearest other classes.
     margin: its score, beyond that of the next class or of the strangers.
     clearance: its fit, beyond that of the strangers.
     """
@@ -34,12 +36,11 @@ class Evidence(NamedTuple):
     margin: np.ndarray
     clearance: np.ndarray
     spread: np.ndarray
-    n_rivals: np.ndarray
+    lead_share: np.ndarray
 
     @property
     def familiarity(self) -> np.ndarray:
-        """Another day or camera lowers the fit to every class, so the lead counts once for each rival."""
-        return (self.fit + self.n_rivals * self.lead) / (1 + self.n_rivals)
+        return self.fit + self.lead_share * (self.lead - self.fit)
 
     def take(self, rows: np.ndarray) -> "Evidence":
         return Evidence(*(part[rows] for part in self))
@@ -72,7 +73,7 @@ class Measures(NamedTuple):
             np.nan_to_num(score - scores.max(axis=1), posinf=0),
             fit - fits[:, n_classes:].max(axis=1, initial=-np.inf),
             self.spreads,
-            np.full(len(rows), max(n_rivals, 0)),
+            np.full(len(rows), _LEAD_SHARES[np.clip(n_rivals, 0, 3)]),
         )
 
 

@@ -63,11 +63,8 @@ class Gallery:
     ) -> "Gallery":
         """Without a `template`, the classifier is the default one."""
         n, everything = len(samples), [*samples, *strangers.kinds(samples)]
-        folds, n_views = deal(everything), sum(one.n_views for one in samples)
-        n_folds = min(
-            N_FOLDS if n_views <= 3000 else 2 if n_views <= 10_000 else 1,
-            max(one.n_folds for one in folds[:n]),
-        )
+        folds = deal(everything)
+        n_folds = min(_n_folds(samples), max(one.n_folds for one in folds[:n]))
 
         def teach(turns: bool, parts: list[Samples]) -> Classifier:
             taught = [one.taught(turns) for one in parts]
@@ -78,7 +75,7 @@ class Gallery:
 
         turns, done = False, list[Trials | None]()
         if any(Kind.turned in one.kinds for one in samples):
-            tried = range(min(n_folds, 2))
+            tried = range(min(n_folds, _n_folds(samples) // 2 or 1))
             both = list(
                 thread_map(operator.call, [job(turns, fold) for turns in (True, False) for fold in tried])
             )
@@ -263,6 +260,12 @@ def suited(embedder: Embedder, samples: Sequence[Samples]) -> Embedder:
     return replace(
         embedder, isolate=embedder.isolate and _worth_cutting_out(samples), benches=_benches_of(samples)
     )
+
+
+def _n_folds(samples: Sequence[Samples]) -> int:
+    """A large model gets enough held-out queries from fewer."""
+    n_views = sum(one.n_views for one in samples)
+    return 1 if n_views > 10_000 else 2 if n_views > 3000 or len(samples) > 20 else N_FOLDS
 
 
 def _benches_of(samples: Sequence[Samples]) -> Benches | None:
