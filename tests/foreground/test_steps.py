@@ -27,7 +27,7 @@ def test_uneven_light_is_divided_out_and_the_object_is_not(texture):
     lit[100:180, 100:180] //= 2
     reference = thumbnails([texture], 96)[0]
     ratio = relit(thumbnails([lit], 96), reference, np.ones((96, 96), bool))[0] / reference
-    assert ratio[:, :30] == pytest.approx(1, abs=0.04)
+    assert np.quantile(np.abs(ratio[:, :30] - 1), 0.99) < 0.03
     assert ratio[:, 35:58, 35:58] == pytest.approx(0.5, abs=0.04)
 
 

@@ -182,7 +182,7 @@ def test_an_empty_scene_that_is_not_used_says_why(caplog):
 
 def test_parts_that_differ_only_in_size_are_told_apart():
     def far(frames):
-        return np.pad(frames, ((0, 0), (32, 32), (43, 43), (0, 0)), constant_values=255)
+        return np.pad(frames, ((0, 0), (72, 72), (96, 96), (0, 0)), constant_values=255)
 
     def takes(*numbers):
         near = [clip("nut", "white", take, 8) for take in numbers]
@@ -190,3 +190,12 @@ def test_parts_that_differ_only_in_size_are_told_apart():
 
     sets, labels = takes(5)
     assert Recognizer().fit(*takes(0, 1)).score([*sets[0], *sets[1]], labels.repeat(8)) == 1
+
+
+def test_single_photos_are_cut_out_in_training_as_they_will_be_in_a_query():
+    sets = [clip("bolt", 7), clip("gear", 7), *(clip("nut", 7, take)[:1] for take in range(3))]
+    recognizer = (
+        Recognizer().fit(sets, ["bolt", "gear", "nut", "nut", "nut"]).enroll(clip("mug", 7)[0], "mug")
+    )
+    assert recognizer.describe()["background"] == "removed for 4 of 4 classes"
+    assert names(recognizer, [clip("nut", 7, 1)[0], clip("mug", 7)[0]]) == ["nut", "mug"]

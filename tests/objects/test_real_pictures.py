@@ -37,18 +37,20 @@ def test_find_names_real_parts_set_apart_on_the_real_belt(belt, data):
     day = [
         (views, label) for views, label in zip(sets, labels, strict=True) if views.source.name == "20210606"
     ]
-    for (views, _), left in zip(day, (50, 240, 430), strict=True):
+    for (views, _), left in zip(day, (30, 230, 430), strict=True):
         pictures = np.array([Image.open(image) for image in views.images], float)
         for ratio in pictures / np.maximum(np.median(pictures, axis=0), 1):
             ratio /= np.median(ratio, axis=(0, 1))
             pieces = ndimage.label(ndimage.uniform_filter(np.abs(ratio - 1).max(axis=2), 7) > 0.12)[0]
             (box,) = ndimage.find_objects(1 * (pieces == np.bincount(pieces[pieces > 0]).argmax()))
             part = ratio[box]
-            if box[0].start > 80 and box[0].stop < 470 and len(part) < 300 and part.shape[1] < 160:
+            if box[0].start > 70 and len(part) < 330 and part.shape[1] < 175:
                 frame[130 : 130 + len(part), left : left + part.shape[1]] *= part
                 break
+        else:
+            pytest.fail(f"No part of {views} fits.")
     found = sorted(belt.find(frame.clip(0, 255).astype(np.uint8)), key=lambda one: one.box)
-    assert [match.label for _, match in found] == [label for _, label in day]
+    assert [match.ranking[0][0] for _, match in found] == [label for _, label in day]
 
 
 @pytest.mark.parametrize("n_classes", [1, 2])

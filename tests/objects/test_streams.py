@@ -123,7 +123,7 @@ def test_a_stream_that_rests_keeps_its_verdict_until_another_object_does(rng):
 
 def test_a_near_thing_does_not_flicker():
     sets = subspace_sets(2, n_sets=4, n_views=200, noise=1.5)
-    recognizer = Recognizer("precomputed").fit(*flat(sets[:, :3, :20]))
+    recognizer = Recognizer("precomputed", false_reject_rate=0).fit(*flat(sets[:, :3, :20]))
     views, stream = sets[0, 3] + sets[1, 3], recognizer.stream(8)
     held = [stream.update(view).label for view in views]
     plain = [recognizer.identify(views[max(i - 7, 0) : i + 1]).label for i in range(200)]

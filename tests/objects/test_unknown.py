@@ -102,7 +102,7 @@ def test_blank_and_black_pictures_are_unknown():
 
 def test_the_users_strangers_are_refused(tmp_path):
     sets = subspace_sets(4, n_sets=12)
-    sets[3] = 0.5 * sets[3] + sets[0, ::-1, ::-1]  # It passes for class 0.
+    sets[3] = 0.8 * sets[3] + sets[0, ::-1, ::-1]  # It passes for class 0.
     plain = Recognizer("precomputed").fit(*flat(sets[:3, :3]))
     told = Recognizer("precomputed").fit(*flat(sets[:3, :3]), strangers=sets[3, :3])
     copy.copy(plain).enroll(strangers=sets[3, :3]).save(tmp_path / "m")

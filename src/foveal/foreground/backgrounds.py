@@ -154,7 +154,7 @@ def _still_body(small: np.ndarray, changed: np.ndarray) -> np.ndarray:
 
 def _hardly_moves(small: np.ndarray, region: np.ndarray) -> bool:
     """Whether the views differ little more than one of them differs from itself, a little way along."""
-    middle, step = small[len(small) // 2], len(region) // 20
+    middle, step = small[len(small) // 2], round(np.count_nonzero(region) ** 0.5 / 16) or 1
     in_time = difference(small.max(axis=0), small.min(axis=0))
     in_space = difference(middle, np.roll(middle, (step, step), axis=(1, 2)))
     return bool(in_time[region].sum() < 1.2 * in_space[region].sum())

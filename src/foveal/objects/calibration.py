@@ -12,9 +12,9 @@ from foveal.objects.evidence import Evidence
 from foveal.objects.trials import QUERY_LENGTHS, Trials
 
 _STRANGERS_SHARE = 0.05  # of the queries, as confidence expects them
-_ROOM = 0.85
+_ROOM, _MOST_ROOM = 0.85, 0.4
 _USUAL_RATE = 0.05
-_MOST_CLEARANCE = 2
+_MOST_CLEARANCE = 1
 _TRUST = 4  # Strangers have so little weight that the usual penalty would leave them confident.
 _GUESSED_WEIGHTS = (0.0, 0.0, 4.0, 0.0, 0.0)  # for a model with nothing to hold out
 
@@ -46,7 +46,7 @@ class Calibration(NamedTuple):
         known, strangers = trials.take(of_class), trials.take(~of_class & ~trials.altered)
         evidence = known.measures.evidence(rivals)
         lowest = float(np.quantile(evidence.clearance[~known.altered].clip(max=_MOST_CLEARANCE), 0.01))
-        least_clearance = min(lowest, lowest / 4)
+        least_clearance = min(lowest, lowest / 2)
         doubt = _doubt(np.array(n_occasions))[known.truth]
         weights, groups = _weights(known, doubt), np.unique(known.group, return_inverse=True)[1]
         usual = Conformal.of(evidence.familiarity, groups, weights).extrapolated(_USUAL_RATE)
@@ -127,7 +127,7 @@ def _room(probes: np.ndarray, strangers: list[np.ndarray]) -> float:
     """Most of the gap from the worst probes to the usual stranger, since a real day may be worse."""
     if not len(probes) or not strangers:
         return 0.0
-    return _ROOM * max(np.quantile(probes, _USUAL_RATE) - max(map(np.median, strangers)), 0)
+    return np.clip(_ROOM * (np.quantile(probes, _USUAL_RATE) - max(map(np.median, strangers))), 0, _MOST_ROOM)
 
 
 def _confidence_weights(

@@ -162,7 +162,8 @@ class Embedder:
         if not self.max_views:
             return (cut,)
         boxes = [None, in_pixels(outline.box, view)] if is_distant(view, outline) else [None]
-        return cut, *map(partial(self.whole, view), boxes)
+        # They keep the size, which would otherwise seem to vary inside the class, and be played down.
+        return cut, *(self.whole(view, box)._replace(extent=cut.extent) for box in boxes)
 
 
 def _joined(parts: list[Views]) -> Views:

@@ -163,10 +163,10 @@ class Gallery:
 
     def suited(self, embedder: Embedder) -> Embedder:
         """The embedder for queries. It knows the benches, and cuts objects out only if training did."""
-        return replace(embedder, isolate=embedder.isolate and self.cuts_out, benches=self._benches)
+        return replace(embedder, isolate=embedder.isolate and self.cuts_out, benches=self.benches)
 
     @cached_property
-    def _benches(self) -> Benches | None:
+    def benches(self) -> Benches | None:
         return _benches_of(self.samples)
 
     def scores(self, queries: Sequence[np.ndarray]) -> np.ndarray:
@@ -252,7 +252,7 @@ class Gallery:
 
     def _may_be_turned(self, new: Samples) -> bool:
         """Whether a new class may be a known one at another angle, which turned copies would hide."""
-        return self.turns and bool(self.judge(new.by_set(copies=False), 0.5).known.any())
+        return self.turns and bool(self.judge(new.by_set(copies=False), 0.2).known.any())
 
 
 def suited(embedder: Embedder, samples: Sequence[Samples]) -> Embedder:

@@ -367,7 +367,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         classes, codes = encode_labels([*gallery.classes.tolist(), label], len(gallery.classes) + 1)
         index = int(codes[-1])
         known = gallery.samples[index] if len(classes) == len(gallery.classes) else None
-        if not (collected := self._collect(sets, np.full(len(sets), index), groups, reading, known)):
+        if not (collected := self._collect(sets, np.full(len(sets), index), groups, reading, gallery, known)):
             raise FovealError(f"No view of {label!r} could be read, so nothing was learned.")
         samples, sources, _ = collected[index]
         if n_added := samples.n_vectors * sum(map(bool, sources)) // len(sources):
@@ -459,13 +459,43 @@ class Recognizer(ClassifierMixin, BaseEstimator):
                 yield position, views
 
     def _collect(
-        self, sets: list[Any], codes: np.ndarray, groups: Any, reading: Reading, known: Samples | None = None
+        self,
+        sets: list[Any],
+        codes: np.ndarray,
+        groups: Any,
+        reading: Reading,
+        gallery: Gallery | None = None,
+        known: Samples | None = None,
     ) -> dict[int, Collected]:
+        """The samples of each class. When a `gallery` grows, `known` is what it had of that class."""
         embedder, occasions = self._embedder(), occasions_of(sets, groups)
-        embedder = embedder and replace(embedder, max_views=self.max_views)
-        by_class = [(position, sets[position]) for position in np.argsort(codes, kind="stable").tolist()]
-        described = self._described(embedder, by_class, reading, fingerprints=True)
-        return collect(described, sets, codes, occasions, embedder, self.max_views, self.n_jobs, known)
+        embedder = embedder and replace(
+            embedder, max_views=self.max_views, benches=gallery.benches if gallery else None
+        )
+
+        def gather(
+            embedder: Embedder | None, wanted: Iterable[int], reading: Reading
+        ) -> dict[int, Collected]:
+            order = np.argsort(codes, kind="stable")
+            by_class = [
+                (position, sets[position]) for position in order[np.isin(codes[order], list(wanted))].tolist()
+            ]
+            described = self._described(embedder, by_class, reading, fingerprints=True)
+            return collect(described, sets, codes, occasions, embedder, self.max_views, self.n_jobs, known)
+
+        collected = gather(embedder, np.unique(codes), reading)
+        uncut = [code for code, one in collected.items() if not one.samples.all_cut_out]
+        if embedder and uncut and not gallery:
+            # Queries will be cut out against the other sets' benches, so these must be too.
+            embedder = suited(embedder, [one.samples for one in collected.values()])
+            collected |= (
+                gather(embedder, uncut, reading.again()) if embedder.isolate and embedder.benches else {}
+            )
+        if n_repeats := sum(one.n_repeats for one in collected.values()):
+            logging.getLogger("foveal").warning(
+                f"{n_repeats} view(s) repeat a picture of their class, and count once."
+            )
+        return collected
 
     def _queries(
         self, gallery: Gallery, sets: Iterable[Any], reading: Reading

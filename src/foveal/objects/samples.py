@@ -110,6 +110,10 @@ class Samples(NamedTuple):
         """Whether some of the views show the object told from its background."""
         return any(Basis[record.basis].cuts_out for record in self.records.values())
 
+    @property
+    def all_cut_out(self) -> bool:
+        return all(Basis[record.basis].cuts_out for record in self.records.values())
+
     def views(self) -> np.ndarray:
         return self.vectors.take(slice(self.n_views)).decoded()
 

@@ -27,7 +27,7 @@ class Strangers(NamedTuple):
 
     @classmethod
     def generate(cls, embedder: Embedder | None) -> "Strangers":
-        return cls(embedder and _as_samples(embedder.wholes(_pictures())))
+        return cls(_as_samples(embedder.wholes(_pictures())) if embedder else None)
 
     def kinds(self, classes: Sequence[Samples]) -> list[Samples]:
         """Where no pictures could be generated, the classes' vectors stand in, with their values shuffled."""

@@ -50,12 +50,9 @@ def collect(
             yield code, collection
 
     finish = partial(_finish, embedder)
-    collected = dict(
+    return dict(
         shared_out(finish, collections(), n_jobs) if embedder else map(partial(finish, 1), collections())
     )
-    if n_repeats := sum(one.n_repeats for one in collected.values()):
-        _log.warning(f"{n_repeats} view(s) repeat a picture of their class, and count once.")
-    return collected
 
 
 def report_shared(

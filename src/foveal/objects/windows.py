@@ -31,6 +31,7 @@ class Window:
         self._newest: tuple[np.ndarray, bool] | None = None
         self._pixels: deque[np.ndarray] = deque(maxlen=min(length, _MOST_SEARCHED))
         self._bench: Benches | None = None
+        self._last: tuple[np.ndarray, np.ndarray, bool] | None = None
         self._wait = 0
 
     @property
@@ -41,8 +42,11 @@ class Window:
         """None is a view in which the crop found nothing."""
         if view is None:
             return self.add(np.zeros(0, np.float32))
+        if self._last and np.array_equal(view, self._last[0]):
+            return self.add(*self._last[1:])
         found = self._foreground(embedder, view) if embedder.isolate else Foreground(Basis.off)
-        self.add(embedder.vectors(embedder.framings(view, found, -1))[0], found.basis.cuts_out)
+        self._last = view, embedder.vectors(embedder.framings(view, found, -1))[0], found.basis.cuts_out
+        self.add(*self._last[1:])
 
     def add(self, vector: np.ndarray, cut_out: bool = False) -> None:
         self._newest = vector, cut_out
