@@ -44,7 +44,7 @@ def test_find_names_real_parts_set_apart_on_the_real_belt(belt, data):
             pieces = ndimage.label(ndimage.uniform_filter(np.abs(ratio - 1).max(axis=2), 7) > 0.12)[0]
             (box,) = ndimage.find_objects(1 * (pieces == np.bincount(pieces[pieces > 0]).argmax()))
             part = ratio[box]
-            if box[0].start > 70 and len(part) < 330 and part.shape[1] < 175:
+            if box[0].start > 70 and 140 < len(part) < 330 and part.shape[1] < 175:
                 frame[130 : 130 + len(part), left : left + part.shape[1]] *= part
                 break
         else:

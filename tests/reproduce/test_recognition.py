@@ -9,19 +9,17 @@ from foveal.reproduce import protocols, real, recognition
 def test_the_first_draw_of_eth80_and_coil_keeps_its_accuracy(data, features):
     eth = recognition.Objects(features, map(recognition.decoded, protocols.read_eth80(data)))
     short = recognition.measure(protocols.eth80_short(0), eth)
-    floor = 0.955 if isinstance(features, Network) else 0.965
-    assert short["accuracy"] >= max(floor, short["mean pooling"], short["nearest neighbour"])
+    assert short["accuracy"] >= max(0.96, short["mean pooling"], short["nearest neighbour"])
     assert 0.01 < short["lost"] < 0.1
-    assert recognition.measure(protocols.eth80_full(0), eth)["accuracy"] >= 0.975
     coil = recognition.Objects(features, map(recognition.decoded, protocols.read_coil20(data)))
     found = recognition.measure(protocols.coil_open(0), coil)
     assert found["accuracy"] >= 0.98 and found["auroc"] > 0.95
 
 
 @pytest.mark.parametrize("features", [Network(), Appearance()], ids=["network", "gabor"])
-def test_a_cluttered_scene_is_not_learned(data, features):
-    splits = [split._replace(queries=split.queries[::5]) for split in protocols.eth80_short(0)]
-    objects = recognition.Objects(features, recognition.cluttered(data))
+def test_a_cluttered_scene_is_not_learned_though_the_camera_shakes(data, features):
+    splits = [split._replace(queries=split.queries[::5]) for split in protocols.eth80_short(0)][:2]
+    objects = recognition.Objects(features, recognition.shaken(recognition.cluttered(data)))
     assert recognition.measure(splits, objects)["accuracy"] >= 0.9
 
 

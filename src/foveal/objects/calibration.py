@@ -12,7 +12,7 @@ from foveal.objects.evidence import Evidence
 from foveal.objects.trials import QUERY_LENGTHS, Trials
 
 _STRANGERS_SHARE = 0.05  # of the queries, as confidence expects them
-_ROOM, _MOST_ROOM = 0.85, 0.4
+_ROOM, _MOST_ROOM = 0.85, 0.6
 _USUAL_RATE = 0.05
 _MOST_CLEARANCE = 1
 _TRUST = 4  # Strangers have so little weight that the usual penalty would leave them confident.
