@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from PIL import Image
 from turntables import flat, subspace_sets
 
 import foveal
@@ -67,3 +68,27 @@ def test_the_audit_finds_swapped_views_also_among_those_that_were_not_kept():
     assert len(suspects) == 400
     assert {one[:3] for one in suspects[:2]} == {("view 8 of Set 0", 0, 2), ("view 21 of Set 7", 3, 1)}
     assert suspects[1].suspicion > 0.5 > suspects[8].suspicion
+
+
+@pytest.mark.parametrize("n_sets", [1, 2])
+def test_a_merged_class_of_unlike_members_still_refuses_strangers(n_sets):
+    sets = subspace_sets(12, n_sets=3, n_views=40)
+    taught, labels = flat(sets[:6, :n_sets])
+    recognizer = Recognizer("precomputed").fit(taught, labels, groups=labels).merge(0, 1, into=0)
+    found = [match.label for _, match in recognizer.identify_each(sets[:, 2, :5])]
+    assert found == [0, 0, 2, 3, 4, 5, *[None] * 6]
+
+
+def test_a_picture_of_two_merged_classes_counts_once():
+    recognizer = Recognizer("precomputed").fit([SETS[0, 0], SETS[0, 0], SETS[1, 0]], list("abc"))
+    assert recognizer.merge("b", into="a").counts()[0].n_views == 12
+
+
+def test_a_name_that_is_another_sets_number_forgets_neither(tmp_path, rng):
+    for name in "23":
+        (tmp_path / "a" / name).mkdir(parents=True)
+        Image.fromarray(rng.integers(0, 255, (32, 32), np.uint8)).save(tmp_path / "a" / name / "view.png")
+    recognizer = Recognizer("gabor").fit(*foveal.read_objects(tmp_path))
+    with pytest.raises(FovealError, match="several sets '2'"):
+        recognizer.forget("a", "2")
+    assert recognizer.forget("a", "2 (3)").counts()[0].sets == ["1 (2)"]

@@ -98,3 +98,10 @@ def test_figures_have_their_counts_and_name_each_mistake():
     assert len({one.source for one in wrong}) == len(wrong) and wrong[0].source.startswith("view ")
     with pytest.raises(FovealError, match="has 11 views"):
         Recognizer("precomputed").evaluate(sets, labels, views=11)
+
+
+def test_a_long_set_and_a_black_one_are_tested():
+    result = trained("gabor").evaluate(
+        [clip("gear", 9, 5, 70), np.zeros((40, 40), np.uint8)], ["gear", "dark"], views=40
+    )
+    assert (result.one_view.accuracy.n, result.figures["40 views"].accuracy.n, result.stopped) == (70, 1, 1)

@@ -111,3 +111,10 @@ def test_the_users_strangers_are_refused(tmp_path):
         assert unknown_share(recognizer.set_params(false_reject_rate=0.001), sets[3, 3:]) == 1
         assert unknown_share(recognizer, flat(sets[:3, 3:])[0]) < 0.1
         assert recognizer.similarity(sets[0]).shape == (12, 3)
+
+
+def test_one_picture_is_one_stranger():
+    assert (
+        "and 1 views of strangers"
+        in copy.copy(trained("gabor")).enroll(strangers=clip("nut", 9)[0]).describe()["learned from"]
+    )

@@ -189,8 +189,12 @@ def read_views(
     return pictures
 
 
+def is_one_picture(array: np.ndarray) -> bool:
+    return array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4))
+
+
 def _split_array(array: np.ndarray) -> list[View]:
-    if array.ndim == 2 or (array.ndim == 3 and array.shape[2] in (1, 3, 4)):
+    if is_one_picture(array):
         return [array]
     if array.ndim not in (3, 4):
         raise FovealError(

@@ -21,16 +21,19 @@ def without_class(gallery: Gallery, template: Any, label: Label) -> Gallery:
 
 
 def without_set(gallery: Gallery, template: Any, label: Label, which: str | int) -> Gallery:
-    """`which` is the set's name, or its number in the class, from 1."""
+    """`which` is the set's name, its number in the class from 1, or both as they are listed."""
     index = _index(gallery, label)
     samples = gallery.samples[index]
     names = dict(zip(samples.records, set_names(samples), strict=True))
-    named = [number for number, record in samples.records.items() if record.name == which]
-    found = named or [number for place, number in enumerate(names, 1) if str(place) == str(which)]
+    found = [
+        number
+        for place, (number, record) in enumerate(samples.records.items(), 1)
+        if which in (place, str(place), record.name, names[number])
+    ]
     if len(found) != 1:
         raise FovealError(
             f"{label!r} has {'several sets' if found else 'no set'} {which!r}. "
-            f"Give the name or the number of one of these: {listed(list(names.values()))}."
+            f"Give one of these: {listed(list(names.values()))}."
         )
     if samples.n_sets == 1:
         raise FovealError(f"That is the only set of {label!r}. Forget the class instead.")

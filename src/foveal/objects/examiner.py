@@ -24,6 +24,7 @@ from foveal.objects.sets import view_name
 _VIEW_COUNTS = (2, 3, 5, 10, 20)
 _RUNS_A_SET = 3
 _N_MISTAKES, _N_PICTURES, _PICTURE_SIZE = 12, 6, 112
+_MOST_VIEWS = 256  # of a set are read again, to be cut out as short queries
 _WHOLE = 0  # as a length
 
 
@@ -167,12 +168,13 @@ class Examiner:
         )
 
     def _views(self, case: Case) -> tuple[np.ndarray, list[np.ndarray]]:
-        """The places and the pixels of the case's views; of a long set, an even sample."""
+        """The places and the pixels of the case's first views."""
+        wanted, found = set(case.places[:_MOST_VIEWS].tolist()), dict[int, np.ndarray]()
         for read in self.embedder.reader.blocks(case.views, self.channel_order, []) if self.embedder else ():
-            places, pixels = read(1)
-            if len(rows := np.flatnonzero(np.isin(places, case.places))):
-                return np.array(places)[rows], [pixels[row] for row in rows]
-        return case.places, []
+            found |= {place: view for place, view in zip(*read(1), strict=True) if place in wanted}
+            if len(found) == len(wanted):
+                break
+        return np.array(sorted(found), int), [found[place] for place in sorted(found)]
 
 
 def _name(case: Case, query: _Query) -> str:

@@ -61,18 +61,33 @@ class Folds(NamedTuple):
 def deal(classes: Sequence[Samples]) -> list[Folds]:
     """An occasion has one fold for all classes: the one that its first class has used least."""
     dealt: dict[object, int] = {}
-    folds = []
-    for code, samples in enumerate(classes):
-        occasions = [record.occasion or (code, number) for number, record in samples.records.items()]
-        distinct = list(dict.fromkeys(occasions))
-        loads = np.bincount([dealt[name] for name in distinct if name in dealt], minlength=N_FOLDS)
-        for name in distinct:
-            if name not in dealt:
-                dealt[name] = int(loads.argmin())
-                loads[dealt[name]] += 1
-        sets = np.unique(samples.sets, return_inverse=True)[1]
-        if np.count_nonzero(loads) > 1:
-            folds.append(Folds(samples, np.array([dealt[name] for name in occasions])[sets], len(distinct)))
-        else:
-            folds.append(Folds(samples, sets % N_FOLDS if samples.n_sets > 1 else None, 1))
-    return folds
+    return [_dealt(samples, code, dealt) for code, samples in enumerate(classes)]
+
+
+def _dealt(samples: Samples, code: int, dealt: dict[object, int]) -> Folds:
+    sets = np.unique(samples.sets, return_inverse=True)[1]
+    members = np.array([record.member for record in samples.records.values()])[sets]
+    if members.min() < members.max():  # Each former class of a merged one must stay in every fold's training.
+        parts = {
+            member: _dealt(samples.take(members == member), code, dealt) for member in np.unique(members)
+        }
+        numbers = np.empty(samples.n_views, int)
+        for member, (part, own, _) in parts.items():
+            numbers[members == member] = (
+                np.arange(part.n_views) * N_FOLDS // part.n_views if own is None else own
+            )
+        return Folds(
+            samples,
+            numbers if numbers.min() < numbers.max() else None,
+            min(part.n_occasions for part in parts.values()),
+        )
+    occasions = [record.occasion or (code, number) for number, record in samples.records.items()]
+    distinct = list(dict.fromkeys(occasions))
+    loads = np.bincount([dealt[name] for name in distinct if name in dealt], minlength=N_FOLDS)
+    for name in distinct:
+        if name not in dealt:
+            dealt[name] = int(loads.argmin())
+            loads[dealt[name]] += 1
+    if np.count_nonzero(loads) > 1:
+        return Folds(samples, np.array([dealt[name] for name in occasions])[sets], len(distinct))
+    return Folds(samples, sets % N_FOLDS if samples.n_sets > 1 else None, 1)

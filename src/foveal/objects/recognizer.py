@@ -263,7 +263,9 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         reading, given = Reading(channel_order, on_error, progress), None
         if hasattr(self, "gallery_"):
             gallery, embedder = self.gallery_, self._query_embedder(self.gallery_)
-            described = self._described(embedder, enumerate(listed), reading, fingerprints=True)
+            described = self._described(
+                embedder, enumerate(listed), reading._replace(allow_black=True), fingerprints=True
+            )
             if cases := unseen(gallery, listed, classes[codes].tolist(), described):
                 with limited(self.n_jobs):
                     return Examiner(self._rate(), embedder, channel_order, False, views).evaluate(
@@ -385,7 +387,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         self, strangers: Any, reading: Reading, classes: list[Samples], known: Samples | None
     ) -> Samples | None:
         """They are framed as queries will be. A set that shows nothing is unknown already."""
-        embedder, sets = self._embedder(), stranger_sets(strangers)
+        embedder, sets = self._embedder(), stranger_sets(strangers, self._embedder() is not None)
         embedder = embedder and replace(suited(embedder, classes), max_views=self.max_views)
         self.n_features_in_ = classes[0].vectors.length
         described = self._described(
@@ -402,6 +404,10 @@ class Recognizer(ClassifierMixin, BaseEstimator):
             self.n_jobs,
             known,
         )
+        if not found:
+            logging.getLogger("foveal").warning(
+                "No stranger was learned: none shows more than the empty scene."
+            )
         return found[0].samples if found else known
 
     def _edit(self, change: Callable[..., Gallery], *arguments: Any) -> Self:

@@ -38,6 +38,7 @@ class SetRecord(NamedTuple):
     basis: the name of the `Basis` on which its object was cut out, or was not.
     benches: what a still camera saw behind the object.
     extent: the object's usual size in the picture, if it was cut out.
+    member: which of a merged class's former classes it came from.
     """
 
     name: str = ""
@@ -45,6 +46,7 @@ class SetRecord(NamedTuple):
     basis: str = "off"
     benches: tuple[np.ndarray, ...] = ()
     extent: float | None = None
+    member: int = 0
 
 
 @stage("samples")
@@ -75,22 +77,30 @@ class Samples(NamedTuple):
 
     @classmethod
     def join(cls, parts: Sequence["Samples"]) -> "Samples":
-        """The sets of several classes as those of one."""
-        firsts = np.cumsum([0, *(one.sets[-1] + 1 for one in parts)]).tolist()
-        starts = np.cumsum([0, *(one.n_views for one in parts)]).tolist()
-        views, copies = zip(*(np.split(one.vectors.decoded(), [one.n_views]) for one in parts), strict=True)
+        """The sets of several classes as those of one. A picture that two of them have counts once."""
+        kept, records, sets, originals = list[Samples](), dict[int, SetRecord](), [], []
+        for one in parts:
+            earlier = np.concatenate([one.fingerprints[:0], *(part.fingerprints for part in kept)])
+            new = alike(one.fingerprints, earlier).sum(axis=1) == 0
+            if new.any():
+                one, first = one.take(new), max(records, default=-1) + 1
+                members = max((record.member for record in records.values()), default=-1) + 1
+                records |= {
+                    first + n: record._replace(member=members + record.member)
+                    for n, record in one.records.items()
+                }
+                sets.append(first + one.sets)
+                originals.append(sum(part.n_views for part in kept) + one.originals)
+                kept.append(one)
+        views, copies = zip(*(np.split(one.vectors.decoded(), [one.n_views]) for one in kept), strict=True)
         return cls(
             stored(np.concatenate(views + copies)),
-            np.concatenate([one.sets + first for one, first in zip(parts, firsts, strict=False)]),
-            {
-                n + first: record
-                for one, first in zip(parts, firsts, strict=False)
-                for n, record in one.records.items()
-            },
-            np.concatenate([one.fingerprints for one in parts]),
-            np.concatenate([one.originals + start for one, start in zip(parts, starts, strict=False)]),
-            np.concatenate([one.kinds for one in parts]),
-            all(one.complete for one in parts),
+            np.concatenate(sets),
+            records,
+            np.concatenate([one.fingerprints for one in kept]),
+            np.concatenate(originals),
+            np.concatenate([one.kinds for one in kept]),
+            all(one.complete for one in kept),
         )
 
     @property

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from PIL.Image import Image
 
 from foveal.errors import FovealError, OnError, report
 from foveal.foreground.search import Basis
 from foveal.io.files import UnreadableFile, is_video, normalize
-from foveal.io.images import Masked
+from foveal.io.images import Masked, Picture
 from foveal.io.media import anchored
-from foveal.io.objects import find_sets, split_views
+from foveal.io.objects import find_sets, is_one_picture, split_views
 from foveal.numerics.workers import Progress, shared_out
 from foveal.objects.duplicates import hashed
 from foveal.objects.embedder import Embedder, Views
@@ -91,8 +92,12 @@ def labelled(sets: Iterable[Any], labels: Iterable[Label]) -> tuple[list[Any], n
     return listed, *encode_labels(labels, len(listed))
 
 
-def stranger_sets(strangers: Any) -> list[Any]:
-    """A folder stands for all the sets in it, at any depth."""
+def stranger_sets(strangers: Any, of_images: bool) -> list[Any]:
+    """A folder stands for all the sets in it, at any depth, and a lone picture for a set of one."""
+    if isinstance(strangers, Image | Picture) or (
+        of_images and isinstance(strangers, np.ndarray) and is_one_picture(strangers)
+    ):
+        return [strangers]
     sets = [
         views for _, views in numbered([strangers] if isinstance(strangers, str | os.PathLike) else strangers)
     ]
