@@ -199,3 +199,10 @@ def test_single_photos_are_cut_out_in_training_as_they_will_be_in_a_query():
     )
     assert recognizer.describe()["background"] == "removed for 4 of 4 classes"
     assert names(recognizer, [clip("nut", 7, 1)[0], clip("mug", 7)[0]]) == ["nut", "mug"]
+
+
+def test_the_empty_bench_may_be_a_class():
+    recognizer = Recognizer("gabor").fit(
+        [clip("bolt", 7), clip("gear", 7), [scene(7)]], ["bolt", "gear", "empty"]
+    )
+    assert names(recognizer.enroll(scene(7).rotate(0.1), "empty"), [clip("gear", 7, 5)]) == ["gear"]

@@ -112,7 +112,10 @@ class Embedder:
         )
 
     def foreground(self, views: Sequence[np.ndarray]) -> Foreground:
-        return find_foreground(views, self.empty, self.benches) if self.isolate else Foreground(Basis.off)
+        found = find_foreground(views, self.empty, self.benches) if self.isolate else Foreground(Basis.off)
+        # A class may be of the empty bench itself, which leaves nothing to cut out.
+        bare = self.max_views and found.basis is Basis.bench and not any(found.outlines or ())
+        return Foreground(Basis.no_motion) if bare else found
 
     def framings(self, view: np.ndarray, found: Foreground, place: int) -> tuple[Framed, ...]:
         """The first is what the features see of the view at that `place` in its set."""

@@ -23,35 +23,27 @@ from foveal.numerics.workers import Progress
 from foveal.objects import editing
 from foveal.objects.audit import Suspect, audit
 from foveal.objects.classifiers import require_set_classifier
-from foveal.objects.collecting import Collected
 from foveal.objects.crops import Crop
-from foveal.objects.embedder import Embedder, Views
+from foveal.objects.embedder import Embedder
 from foveal.objects.evaluation import Evaluation
 from foveal.objects.examiner import Examiner
 from foveal.objects.finding import Found, Tally
-from foveal.objects.gallery import Gallery, suited
+from foveal.objects.gallery import Gallery
 from foveal.objects.match import Label, Match
 from foveal.objects.reading import empty_scene
 from foveal.objects.rounds import NOTHING_READ, Round, cross_validation, unseen
-from foveal.objects.samples import Samples
 from foveal.objects.sets import (
     NO_IMAGES,
-    Numbered,
     Reading,
-    embedded,
     labelled,
     numbered,
-    occasions_of,
-    precomputed,
-    stranger_sets,
 )
 from foveal.objects.strangers import Strangers
 from foveal.objects.streams import Stream, Tracks
 from foveal.objects.summary import UNCALIBRATED, ClassCount, class_counts, facts
-from foveal.objects.training import collect, report_shared
+from foveal.objects.training import Trainer, report_shared
 from foveal.objects.windows import Window, decide
 from foveal.subspace import LocalSubspaceClassifier
-from foveal.subspace.sets import encode_labels
 
 if TYPE_CHECKING:
     from PIL.Image import Image
@@ -125,7 +117,12 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         `progress` is called with the number of sets read since its last call.
         """
         fresh = self._untrained(self.features)
-        fresh._learn(*labelled(sets, labels), groups, strangers, Reading(channel_order, on_error, progress))
+        with limited(self.n_jobs):
+            fresh._adopt(
+                fresh._trainer(channel_order, on_error, progress).fit(
+                    *labelled(sets, labels), groups, strangers
+                )[0]
+            )
         self.__dict__.update(vars(fresh))
         return self
 
@@ -138,7 +135,9 @@ class Recognizer(ClassifierMixin, BaseEstimator):
     ) -> Iterator[tuple[int, Match]]:
         """Stream each set's position and verdict. With `on_error`, a set that cannot be used is left out."""
         gallery = self._gallery()
-        for batch in self._queries(gallery, sets, Reading(channel_order, on_error, allow_black=True)):
+        for batch in self._queries(
+            gallery, sets, self._reading(channel_order, on_error)._replace(allow_black=True)
+        ):
             yield from zip(batch, self._matches(gallery, list(batch.values())), strict=True)
 
     def similarity(self, sets: Iterable[ViewsLike], *, channel_order: str = "rgb") -> np.ndarray:
@@ -154,7 +153,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
 
     def embed(self, views: ViewsLike, *, channel_order: str = "rgb") -> np.ndarray:
         """A set's `(n_views, n_features)` vectors; needs no fit. A view that shows nothing is all zero."""
-        return next(self._described(self._embedder(), [(0, views)], Reading(channel_order)))[1].vectors
+        return next(self._reading(channel_order).described(self._embedder(), [(0, views)]))[1].vectors
 
     def find(self, frame: ImageLike, *, channel_order: str = "rgb") -> list[Found]:
         """A box and a match for each object in a still camera's frame; none if it shows the empty scene.
@@ -193,23 +192,20 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         if (views is None) != (label is None) or (views is None and strangers is None):
             raise FovealError("Give a view set and its label, or strangers=, or both.")
         sets = [list(one) if isinstance(one, Iterator) else one for one in (views, *more)]
-        reading = Reading(channel_order, on_error)
         with _changing, limited(self.n_jobs):
             if label is not None and not hasattr(self, "gallery_"):
-                options = {
-                    "groups": groups,
-                    "strangers": strangers,
-                    "channel_order": channel_order,
-                    "on_error": on_error,
-                }
-                return self.fit(sets, [label] * len(sets), **options)  # type: ignore[arg-type]
-            gallery = self._gallery()
-            if strangers is not None:
-                given = self._strangers(strangers, reading, gallery.samples, gallery.strangers.given)
-                gallery = gallery.refitted(
-                    self.classifier, gallery.classes, gallery.samples, gallery.strangers._replace(given=given)
+                return self.fit(
+                    sets,
+                    [label] * len(sets),
+                    groups=groups,
+                    strangers=strangers,
+                    channel_order=channel_order,
+                    on_error=on_error,
                 )
-            self._adopt(gallery if label is None else self._enrolled(gallery, sets, label, groups, reading))
+            gallery, trainer = self._gallery(), self._trainer(channel_order, on_error)
+            if strangers is not None:
+                gallery = trainer.enroll_strangers(gallery, strangers)
+            self._adopt(gallery if label is None else trainer.enroll(gallery, sets, label, groups))
         return self
 
     def forget(self, label: Label, set: str | int | None = None) -> Self:
@@ -260,27 +256,30 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         listed, classes, codes = labelled(sets, labels)
         if views is not None:
             require_count("views", views)
-        reading, given = Reading(channel_order, on_error, progress), None
+        known = None
         if hasattr(self, "gallery_"):
             gallery, embedder = self.gallery_, self._query_embedder(self.gallery_)
-            described = self._described(
-                embedder, enumerate(listed), reading._replace(allow_black=True), fingerprints=True
-            )
+            reading = self._reading(channel_order, on_error, progress)._replace(allow_black=True)
+            described = reading.described(embedder, enumerate(listed), fingerprints=True)
             if cases := unseen(gallery, listed, classes[codes].tolist(), described):
                 with limited(self.n_jobs):
                     return Examiner(self._rate(), embedder, channel_order, False, views).evaluate(
                         [Round(gallery, cases)]
                     )
-            reading, given = reading.again(), gallery.strangers.given
-        fresh = self._untrained(getattr(self, "features_", self.features))
-        if not (by_code := fresh._collect(listed, codes, groups, reading)):
+            on_error, progress, known = reading.again().on_error, None, gallery.strangers.given
+        trainer = self._untrained(getattr(self, "features_", self.features))._trainer(
+            channel_order, on_error, progress
+        )
+        if not (by_code := trainer.collect(listed, codes, groups)):
             raise FovealError(NOTHING_READ)
         classes, collected = classes[list(by_code)], list(by_code.values())
         samples = [one.samples for one in collected]
         report_shared(classes, samples, dict(enumerate(collected)), listed)
-        examiner = Examiner(self._rate(), fresh._embedder(), channel_order, True, views)
+        examiner = Examiner(self._rate(), trainer.embedder, channel_order, True, views)
         with limited(self.n_jobs):
-            others = fresh._all_strangers(samples, strangers, reading, given)
+            others = Strangers.generate(trainer.embedder)._replace(
+                given=trainer.given(strangers, samples, known)
+            )
             return examiner.evaluate(cross_validation(self.classifier, classes, collected, others, listed))
 
     def audit(
@@ -295,13 +294,14 @@ class Recognizer(ClassifierMixin, BaseEstimator):
     ) -> list[Suspect]:
         """Every picture, the likeliest to be mislabelled first. It needs no fit, and changes nothing."""
         fresh = self._untrained(getattr(self, "features_", self.features))
-        (listed, classes, codes), reading = labelled(sets, labels), Reading(channel_order, on_error, progress)
-        collected = fresh._learn(listed, classes, codes, groups, None, reading)
-        described = fresh._described(
-            fresh._query_embedder(fresh.gallery_), enumerate(listed), reading.again()
+        (listed, classes, codes), trainer = (
+            labelled(sets, labels),
+            fresh._trainer(channel_order, on_error, progress),
         )
         with limited(self.n_jobs):
-            return audit(self.classifier, fresh.gallery_, collected, listed, codes, described)
+            gallery, collected = trainer.fit(listed, classes, codes, groups, None)
+            described = trainer.reading.again().described(fresh._query_embedder(gallery), enumerate(listed))
+            return audit(self.classifier, gallery, collected, listed, codes, described)
 
     def save(self, path: PathLike) -> None:
         """Write one file. It holds the network, the kept views' vectors and thumbnails, and `background`."""
@@ -339,76 +339,20 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         fresh.features_ = _resolved(features)
         return fresh
 
-    def _learn(
-        self,
-        sets: list[Any],
-        classes: np.ndarray,
-        codes: np.ndarray,
-        groups: Any,
-        strangers: Any,
-        reading: Reading,
-    ) -> list[Collected]:
-        collected = self._collect(sets, codes, groups, reading)
-        if lost := [label for code, label in enumerate(classes.tolist()) if code not in collected]:
-            raise FovealError(
-                f"No view of {editing.listed(lost)} could be read. Mend or remove those classes."
-            )
-        samples = [one.samples for one in collected.values()]
-        report_shared(classes, samples, collected, sets)
-        with limited(self.n_jobs):
-            self._adopt(
-                Gallery.fit(
-                    self.classifier, classes, samples, self._all_strangers(samples, strangers, reading)
-                )
-            )
-        return list(collected.values())
+    def _reading(
+        self, channel_order: str, on_error: OnError | None = None, progress: Progress | None = None
+    ) -> Reading:
+        return Reading(channel_order, self.n_jobs, getattr(self, "n_features_in_", None), on_error, progress)
 
-    def _enrolled(
-        self, gallery: Gallery, sets: list[Any], label: Label, groups: Any, reading: Reading
-    ) -> Gallery:
-        classes, codes = encode_labels([*gallery.classes.tolist(), label], len(gallery.classes) + 1)
-        index = int(codes[-1])
-        known = gallery.samples[index] if len(classes) == len(gallery.classes) else None
-        if not (collected := self._collect(sets, np.full(len(sets), index), groups, reading, gallery, known)):
-            raise FovealError(f"No view of {label!r} could be read, so nothing was learned.")
-        samples, sources, _ = collected[index]
-        if n_added := samples.n_vectors * sum(map(bool, sources)) // len(sources):
-            gallery = gallery.updated(self.classifier, classes, index, samples, n_added)
-            report_shared(classes, gallery.samples, collected, sets)
-        return gallery
-
-    def _all_strangers(
-        self, samples: list[Samples], strangers: Any, reading: Reading, known: Samples | None = None
-    ) -> Strangers:
-        given = known if strangers is None else self._strangers(strangers, reading, samples, known)
-        return Strangers.generate(self._embedder())._replace(given=given)
-
-    def _strangers(
-        self, strangers: Any, reading: Reading, classes: list[Samples], known: Samples | None
-    ) -> Samples | None:
-        """They are framed as queries will be. A set that shows nothing is unknown already."""
-        embedder, sets = self._embedder(), stranger_sets(strangers, self._embedder() is not None)
-        embedder = embedder and replace(suited(embedder, classes), max_views=self.max_views)
-        self.n_features_in_ = classes[0].vectors.length
-        described = self._described(
-            embedder, enumerate(sets), reading._replace(progress=None, allow_black=True), fingerprints=True
-        )
-        shown = ((position, views) for position, views in described if views.vectors.any())
-        found = collect(
-            shown,
-            sets,
-            np.zeros(len(sets), int),
-            [""] * len(sets),
-            embedder,
+    def _trainer(
+        self, channel_order: str, on_error: OnError | None, progress: Progress | None = None
+    ) -> Trainer:
+        return Trainer(
+            self.classifier,
+            self._embedder(),
             self.max_views,
-            self.n_jobs,
-            known,
+            self._reading(channel_order, on_error, progress),
         )
-        if not found:
-            logging.getLogger("foveal").warning(
-                "No stranger was learned: none shows more than the empty scene."
-            )
-        return found[0].samples if found else known
 
     def _edit(self, change: Callable[..., Gallery], *arguments: Any) -> Self:
         with _changing, limited(self.n_jobs):
@@ -449,71 +393,17 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         embedder = self._embedder()
         return embedder and gallery.suited(embedder)
 
-    def _described(
-        self, embedder: Embedder | None, sets: Numbered, reading: Reading, fingerprints: bool = False
-    ) -> Iterator[tuple[int, Views]]:
-        """The position and the vectors of each set that can be used."""
-        if embedder:
-            embedder = replace(embedder, fingerprints=fingerprints)
-            found = embedded(embedder, sets, reading, self.n_jobs)
-        else:
-            found = precomputed(sets, getattr(self, "n_features_in_", None), fingerprints, reading.on_error)
-        for position, views in found:
-            if reading.progress:
-                reading.progress(1)
-            if views:
-                yield position, views
-
-    def _collect(
-        self,
-        sets: list[Any],
-        codes: np.ndarray,
-        groups: Any,
-        reading: Reading,
-        gallery: Gallery | None = None,
-        known: Samples | None = None,
-    ) -> dict[int, Collected]:
-        """The samples of each class. When a `gallery` grows, `known` is what it had of that class."""
-        embedder, occasions = self._embedder(), occasions_of(sets, groups)
-        embedder = embedder and replace(
-            embedder, max_views=self.max_views, benches=gallery.benches if gallery else None
-        )
-
-        def gather(
-            embedder: Embedder | None, wanted: Iterable[int], reading: Reading
-        ) -> dict[int, Collected]:
-            order = np.argsort(codes, kind="stable")
-            by_class = [
-                (position, sets[position]) for position in order[np.isin(codes[order], list(wanted))].tolist()
-            ]
-            described = self._described(embedder, by_class, reading, fingerprints=True)
-            return collect(described, sets, codes, occasions, embedder, self.max_views, self.n_jobs, known)
-
-        collected = gather(embedder, np.unique(codes), reading)
-        uncut = [code for code, one in collected.items() if not one.samples.all_cut_out]
-        if embedder and uncut and not gallery:
-            # Queries will be cut out against the other sets' benches, so these must be too.
-            embedder = suited(embedder, [one.samples for one in collected.values()])
-            collected |= (
-                gather(embedder, uncut, reading.again()) if embedder.isolate and embedder.benches else {}
-            )
-        if n_repeats := sum(one.n_repeats for one in collected.values()):
-            logging.getLogger("foveal").warning(
-                f"{n_repeats} view(s) repeat a picture of their class, and count once."
-            )
-        return collected
-
     def _queries(
         self, gallery: Gallery, sets: Iterable[Any], reading: Reading
     ) -> Iterator[dict[int, np.ndarray]]:
         """Batches of vectors, by the positions of their sets."""
         embedder = self._query_embedder(gallery)
-        described = self._described(embedder, numbered(sets), reading)
+        described = reading.described(embedder, numbered(sets))
         return map(dict, chunks(((i, views.vectors) for i, views in described), 32 if embedder else 512))
 
     def _scores(self, gallery: Gallery, sets: Iterable[Any], channel_order: str) -> np.ndarray:
         parts = [np.empty((0, len(gallery.classes)))]
-        for batch in self._queries(gallery, sets, Reading(channel_order)):
+        for batch in self._queries(gallery, sets, self._reading(channel_order)):
             with limited(self.n_jobs):
                 parts.append(gallery.scores(list(batch.values())))
         return np.concatenate(parts)

@@ -3,6 +3,7 @@
 import logging
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -28,16 +29,36 @@ Numbered = Iterable[tuple[int, Any]]  # View sets, with their positions among th
 
 
 class Reading(NamedTuple):
-    """How the caller wants sets read. With `allow_black`, a black set shows nothing, and is no error."""
+    """How the caller wants sets read.
+
+    n_features: the length that precomputed vectors must have, if it is known.
+    allow_black: a black set shows nothing, and is no error.
+    """
 
     channel_order: str
+    n_jobs: int | None = None
+    n_features: int | None = None
     on_error: OnError | None = None
     progress: Progress | None = None
     allow_black: bool = False
 
     def again(self) -> "Reading":
         """For sets whose errors and progress the caller has heard of."""
-        return Reading(self.channel_order, self.on_error and (lambda error: None))
+        return self._replace(on_error=self.on_error and (lambda error: None), progress=None)
+
+    def described(
+        self, embedder: Embedder | None, sets: Numbered, fingerprints: bool = False
+    ) -> Iterator[tuple[int, Views]]:
+        """The position and the vectors of each set that can be used. With no `embedder`, they are given."""
+        if embedder:
+            found = _embedded(replace(embedder, fingerprints=fingerprints), sets, self)
+        else:
+            found = _precomputed(sets, self.n_features, fingerprints, self.on_error)
+        for position, views in found:
+            if self.progress:
+                self.progress(1)
+            if views:
+                yield position, views
 
 
 def name_of(views: Any, position: int) -> str:
@@ -104,14 +125,12 @@ def stranger_sets(strangers: Any, of_images: bool) -> list[Any]:
     return [one for views in sets for one in (find_sets(views) if isinstance(views, str | Path) else [views])]
 
 
-def embedded(
-    embedder: Embedder, sets: Numbered, reading: Reading, n_jobs: int | None
-) -> Iterator[tuple[int, Views | None]]:
+def _embedded(embedder: Embedder, sets: Numbered, reading: Reading) -> Iterator[tuple[int, Views | None]]:
     """With `on_error`, what cannot be used is passed to it and left out; a set with nothing left is None."""
     work = partial(_embed, embedder, reading.channel_order, reading.on_error is not None)
     told = embedder.empty is None
     for position, name, views, errors in shared_out(
-        work, ((i, anchored(views)) for i, views in sets), n_jobs
+        work, ((i, anchored(views)) for i, views in sets), reading.n_jobs
     ):
         if views and not (reading.allow_black or views.basis.cuts_out or views.vectors.any()):
             views, errors = None, [*errors, FovealError(f"{name} is all black. Check its images and masks.")]
@@ -135,10 +154,10 @@ def _unused_scene(name: str, basis: Basis) -> str:
     )
 
 
-def precomputed(
+def _precomputed(
     sets: Numbered, n_features: int | None, fingerprints: bool, on_error: OnError | None
 ) -> Iterator[tuple[int, Views | None]]:
-    """As `embedded`, for sets that already are vectors."""
+    """As `_embedded`, for sets that already are vectors."""
     for position, views in sets:
         try:
             vectors = _checked(views, name_of(views, position), n_features)
