@@ -191,7 +191,7 @@ class Recognizer(ClassifierMixin, BaseEstimator):
         """
         if (views is None) != (label is None) or (views is None and strangers is None):
             raise FovealError("Give a view set and its label, or strangers=, or both.")
-        sets = [list(one) if isinstance(one, Iterator) else one for one in (views, *more)]
+        sets: list[Any] = [list(one) if isinstance(one, Iterator) else one for one in (views, *more)]
         with _changing, limited(self.n_jobs):
             if label is not None and not hasattr(self, "gallery_"):
                 return self.fit(
