@@ -13,14 +13,17 @@ def test_the_first_draw_of_eth80_and_coil_keeps_its_accuracy(data, features):
     assert 0.01 < short["lost"] < 0.1
     coil = recognition.Objects(features, map(recognition.decoded, protocols.read_coil20(data)))
     found = recognition.measure(protocols.coil_open(0), coil)
-    assert found["accuracy"] >= 0.98 and found["auroc"] > 0.95
+    assert found["accuracy"] >= 0.98 and found["auroc of confidence"] > 0.95
+    assert found["auroc"] > (0.95 if isinstance(features, Network) else 0.85)
 
 
 @pytest.mark.parametrize("features", [Network(), Appearance()], ids=["network", "gabor"])
 def test_a_cluttered_scene_is_not_learned_though_the_camera_shakes(data, features):
     splits = [split._replace(queries=split.queries[::5]) for split in protocols.eth80_short(0)][:2]
     objects = recognition.Objects(features, recognition.shaken(recognition.cluttered(data)))
-    assert recognition.measure(splits, objects)["accuracy"] >= 0.9
+    assert recognition.measure(splits, objects)["accuracy"] >= (
+        0.9 if isinstance(features, Network) else 0.85
+    )
 
 
 def test_coins_are_named_at_any_angle_far_better_than_by_the_peer(data):

@@ -104,18 +104,18 @@ def tables(data: Path, draws: int | None = None, backbone: bool = False) -> Iter
             cell = {key: [draw[key] for draw in found] for key in found[0]}
             shares = [spread(cell[key], 2, 100) for key in ("accuracy", *BASELINES)]
             accuracy.append([protocol, name, *shares, _PUBLISHED.get(protocol, "")])
-            strangers = (
-                [spread(cell["stopped"], scale=100), spread(cell["auroc"], 3)]
-                if "auroc" in cell
-                else ["", ""]
-            )
+            strangers = ["", "", ""]
+            if "auroc" in cell:
+                aurocs = (spread(cell[key], 3) for key in ("auroc", "auroc of confidence"))
+                strangers = [spread(cell["stopped"], scale=100), *aurocs]
             unknown.append(
                 [protocol, name, spread(cell["lost"], scale=100), *strangers, spread(cell["error"], 3)]
             )
     yield Table(
         "The recognizer: accuracy, %", ["Protocol", "Features", "Foveal", *BASELINES, "Published"], accuracy
     )
-    columns = ["Protocol", "Features", "Known lost, %", "Strangers stopped, %", "AUROC", "Calibration error"]
+    columns = ["Protocol", "Features", "Known lost, %", "Strangers stopped, %"]
+    columns += ["AUROC", "AUROC of confidence", "Calibration error"]
     yield Table(f"Saying unknown, when asked to lose {_RATE:.0%}", columns, unknown)
 
 
