@@ -7,7 +7,7 @@ FLOORS = [
     ["errors"],
     ["numerics"],
     ["features", "foreground", "io"],
-    ["subspace", "context"],
+    ["subspace", "context", "gating"],
     ["objects", "scenes"],
     ["report", "loading"],
     ["reproduce", "demo"],

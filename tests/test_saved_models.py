@@ -15,8 +15,11 @@ from PIL import Image
 from sklearn.base import clone
 
 import foveal
+from foveal.context import PaperModel
 from foveal.features import Appearance, Gist, Network
+from foveal.io.images import read_image
 from foveal.io.model_file import FORMAT_VERSION
+from foveal.numerics.resize import resize
 
 FIXTURES = Path(__file__).parent / "fixtures"
 MODELS = ["objects", "objects-paper", "scenes", "scenes-paper"]
@@ -30,10 +33,13 @@ def outputs(model, folder):
             "names": [[match.label, *dict(match.ranking)] for match in matches],
             "numbers": [n for match in matches for n in (match.confidence, *dict(match.ranking).values())],
         }
-    car = model.estimate(folder / "street.png")["car"]
+    street = read_image(folder / "street.png")
+    if isinstance(model.model, PaperModel):  # Format 1 reduced a PNG in one step, and a JPEG in two.
+        street = street._replace(pixels=resize(street.pixels, 32, 32))
+    car = model.estimate(street)["car"]
     place = np.divide([*car.center, *car.spread], 100)
     return {
-        "names": model.gate(recall=0.8, tile=40).regions(folder / "street.png").tolist(),
+        "names": model.gate(recall=0.8, tile=40).regions(street).tolist(),
         "numbers": [car.presence, *place.tolist(), *car.heatmap.max(axis=1).tolist()],
     }
 
@@ -101,10 +107,11 @@ def write_fixtures(folder):
         scenes = foveal.read_scenes(Path(scratch) / "unseen")
         street = next(scene for scene in scenes[100:] if "car" in scene.labels)
         Image.open(street.image).reduce(2).save(folder / "street.png", optimize=True)
+        tiny = Network(96, save_tiny_network(Path(scratch))).resolved()
         models = [
-            foveal.Recognizer(Network(96, save_tiny_network(Path(scratch)))).fit(sets, names),
+            foveal.Recognizer(tiny).fit(sets, names),
             foveal.Recognizer.paper().fit(sets, names),
-            foveal.ScenePrior("car", model=JointModel(n_components=16, n_landmarks=32)).fit(scenes[:80]),
+            foveal.ScenePrior("car", tiny, JointModel(n_components=16, n_landmarks=32)).fit(scenes[:80]),
             foveal.ScenePrior.paper(
                 classes="car", features=Gist.paper().set_params(size=32, cells=8, grids=(8,))
             ).fit(scenes[:80]),

@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 
 import numpy as np
@@ -164,10 +165,10 @@ def test_overlays_never_become_or_replace_inputs(demo, model, tmp_path):
 def test_a_class_name_is_neither_a_path_nor_a_terminal_code(labelled, tmp_path):
     edit_labels(labelled, lambda document: document["categories"][0].update(name=ODD))
     results = [
-        succeed("train", labelled, "-o", tmp_path / "m"),
+        succeed("train", labelled, "-o", tmp_path / "m", "--features", "gabor"),
         succeed("predict", tmp_path / "m", labelled / "001.jpg", "--overlay", tmp_path / "out"),
-        succeed("evaluate", labelled),
-        succeed("audit", labelled, "--top", 0),
+        succeed("evaluate", labelled, "--features", "gabor"),
+        succeed("audit", labelled, "--top", 0, "--features", "gabor"),
     ]
     for result in results:
         assert "../[red]車" in result.stdout
@@ -185,10 +186,28 @@ def test_the_gate_decides_as_python_does(demo, model):
     assert f"Kept {sum(map(len, expected))} of {9 * len(expected):,} tiles" in result.stderr
 
 
-def test_the_gate_has_a_row_for_each_frame(demo, model):
-    rows = succeed("gate", model, demo / "drive.mp4", "--class", "car").stdout.splitlines()[2:]
-    assert {row.split()[0] for row in rows} == {"keep", "skip"}
-    assert "frame 25 at 1.00 s" in rows[25]
+def test_the_gate_gives_a_video_as_time_ranges(demo, model):
+    command = "gate", model, demo / "drive.mp4", "--class", "car"
+    rows = [
+        re.match(r"(\w+).*?frames? (\d+)-?(\d*)", row) for row in succeed(*command).stdout.splitlines()[2:]
+    ]
+    told = [row[1] == "keep" for row in rows for _ in range(int(row[2]), int(row[3] or row[2]) + 1)]
+    assert told == [record["keep"] for record in records(succeed(*command, "--json"))]
+    assert 2 < len(rows) < len(told) / 4 and ", 0.00-" in rows[0].string
+
+
+def test_the_gates_overlay_dims_what_it_skips(demo, model, tmp_path):
+    image = next(scene.image for scene in foveal.read_scenes(demo / "unseen") if "car" in scene.labels)
+    (record,) = records(succeed("gate", model, image, "--tile", 40, "--overlay", tmp_path, "--json"))
+    plain = Image.open(image).convert("L")
+    drawn = Image.open(record["overlay"]).convert("L").resize(plain.size)
+    lit = [
+        [x, y, x + 40, y + 40]
+        for y in range(0, 200, 40)
+        for x in range(0, 320, 40)
+        if np.mean(drawn.crop((x, y, x + 40, y + 40))) > 0.75 * np.mean(plain.crop((x, y, x + 40, y + 40)))
+    ]
+    assert lit == record["regions"] and 0 < len(lit) < record["n_regions"]
 
 
 @pytest.mark.parametrize(
@@ -198,7 +217,7 @@ def test_the_gate_refuses(demo, model, options):
     assert options[0][2:] in refusal("gate", model, demo / "drive.mp4", *options)
 
 
-def test_the_audit_finds_a_moved_box_and_deleted_labels(labelled):
+def test_the_audit_finds_a_moved_box_and_deleted_labels(labelled, tmp_path):
     cars = [scene.image for scene in foveal.read_scenes(labelled) if scene.labels.count("car") > 2]
     moved, deleted = (int(path.stem) for path in cars[:2])
 
@@ -207,16 +226,19 @@ def test_the_audit_finds_a_moved_box_and_deleted_labels(labelled):
         next(box for box in document["annotations"] if box["image_id"] == moved)["bbox"] = [9, 2, 40, 15]
 
     edit_labels(labelled, spoil)
-    found = records(succeed("audit", labelled, "--class", "car", "--top", 2, "--json"))
+    found = records(
+        succeed("audit", labelled, "--class", "car", "--top", 2, "--json", "--report", tmp_path / "r")
+    )
+    assert (tmp_path / "r").read_text().count("<img") == 4
     assert [record["kind"] for record in found] == ["misplaced"] * 2 + ["missing"] * 2
     assert (found[0]["source"], found[0]["box"]) == (str(cars[0]), [9, 2, 49, 17])
     assert str(cars[1]) in [record["source"] for record in found[2:]]
 
 
 def test_a_saved_model_is_evaluated_and_reported(demo, model, tmp_path):
-    options = "--model", model, "--tile", 64, "--report", tmp_path / "r.html", "--json"
+    options = "--model", model, "--recall", 0.8, "--tile", 64, "--report", tmp_path / "r.html", "--json"
     found = records(succeed("evaluate", demo / "unseen", *options))
-    expected = foveal.load(model).evaluate(foveal.read_scenes(demo / "unseen"), tile=64)
+    expected = foveal.load(model).evaluate(foveal.read_scenes(demo / "unseen"), recall=0.8, tile=64)
     assert {record["class"]: record["gates"] for record in found} == {
         name: part.summary()["gates"] for name, part in expected.classes.items()
     }

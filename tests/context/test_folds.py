@@ -3,7 +3,6 @@ import pytest
 
 from foveal.context.folds import assign_folds, find_groups
 from foveal.numerics.conformal import effective_count
-from foveal.scenes.evidence import threshold
 
 
 def unrelated(rng, n):
@@ -57,22 +56,16 @@ def test_copies_are_worth_one_score(rng):
     assert effective_count(rng.random(1000), np.arange(50).repeat(20)) > 600
 
 
-@pytest.mark.parametrize(
-    ("n", "copies", "recall"), [(19, 1, 0.95), (100, 1, 0.9), (150, 1, 0.99), (30, 25, 0.95)]
-)
-def test_thresholds_keep_the_recall_on_average(rng, n, copies, recall):
-    """Scores are uniform, so the recall of a threshold is known exactly."""
-    groups = np.arange(n).repeat(copies)
-    found = [
-        threshold(rng.random(n)[groups] + 1e-6 * rng.random(len(groups)), groups, recall) for _ in range(500)
-    ]
-    assert recall - 0.003 < 1 - np.mean(found) < recall + 0.025
+def test_copies_of_one_original_stay_together_across_folders(rng):
+    originals = ["a", "b", None, None, "a", "c"]
+    assert find_groups(unrelated(rng, 6), [None] * 6, originals).tolist() == [0, 1, 2, 3, 0, 4]
 
 
-def test_too_few_scores_give_no_threshold(rng):
-    assert threshold(rng.random(18), np.arange(18), 0.95) == -np.inf
-    assert threshold(rng.random(500), np.zeros(500, int), 0.5) == -np.inf
-    assert threshold(np.zeros(0), np.zeros(0, int), 0.5) == -np.inf
+@pytest.mark.parametrize(("apart", "n_groups"), [(0.01, 10), (0.35, 20)])
+def test_sites_are_joined_by_true_copies_and_not_by_looking_alike(rng, apart, n_groups):
+    vectors = np.tile(unrelated(rng, 10), (2, 1))
+    vectors[10:, 0] += apart
+    assert find_groups(vectors.repeat(5, 0), np.arange(100) // 5).max() + 1 == n_groups
 
 
 def test_copies_across_all_named_groups_leave_the_names_to_hold_out(rng):

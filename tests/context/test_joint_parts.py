@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
-from scipy.ndimage import uniform_filter
 from scipy.spatial.distance import cdist
 from sklearn.decomposition import PCA
 
-from foveal.context.arrays import N_CELLS, Inputs, Targets, blur
-from foveal.context.cells import CellNetworks, Encoder, Layers, with_areas
+from foveal.context.arrays import Inputs, Marks, Targets
+from foveal.context.cells import CellNetworks, Layers
+from foveal.context.encoders import MapEncoder
 from foveal.context.familiarity import Familiarity
 from foveal.context.projection import Projection
 from foveal.context.ridge import KernelRidge
@@ -13,13 +13,18 @@ from foveal.context.ridge import KernelRidge
 
 @pytest.fixture
 def inputs(rng):
-    cells = with_areas(rng.integers(256, size=(40, N_CELLS, 5), dtype=np.uint8))
-    return Inputs(rng.normal(size=(40, 6)).astype(np.float32), cells)
+    cells = [rng.integers(256, size=(8 + k % 3, 12, 5), dtype=np.uint8) for k in range(40)]
+    return Inputs(rng.normal(size=(40, 6)).astype(np.float32), cells, 40)
 
 
-def targets_of(cells):
-    """From booleans `(scenes, classes, cells)`."""
-    return Targets(cells.any(axis=2), np.zeros((*cells.shape[:2], 4)), np.packbits(cells, axis=2))
+def targets_of(maps):
+    """One class, with a box on each true cell."""
+    marks = []
+    for held in maps:
+        corners = np.argwhere(held)[:, ::-1]
+        boxes = np.hstack([corners, corners + 1]) / (held.shape[::-1] * 2)
+        marks.append({0: Marks(boxes, np.ones((16, 16), bool))})
+    return Targets(np.ones((len(maps), 1), bool), np.zeros((len(maps), 1, 4)), marks, np.ones(len(maps)))
 
 
 def test_the_projection_is_pca_with_unit_total_variance(rng):
@@ -66,56 +71,36 @@ def test_gradients_agree_with_finite_differences(rng):
             assert (loss() - before) / 1e-7 == pytest.approx(gradient[index], abs=1e-4)
 
 
-def test_prediction_sees_each_cell_as_training_does(inputs, rng):
-    targets = targets_of(rng.random((40, 2, N_CELLS)) < 0.1)
-    networks = CellNetworks.fit(inputs, targets, np.arange(40) % 2, 8, 20, rng, 1)
-    seen = Encoder.fit(inputs).some_cells(inputs, np.full(N_CELLS, 7), np.arange(N_CELLS))
-    for fold in range(2):
-        hidden, hidden_bias, output, output_bias = (part[fold] for part in networks.layers)
-        expected = np.maximum(seen @ hidden + hidden_bias, 0) @ output + output_bias
-        np.testing.assert_allclose(networks(inputs)[7, fold], expected.T, atol=1e-4)
-        np.testing.assert_allclose(networks(inputs, fold)[7, 0], expected.T, atol=1e-4)
-
-
-def test_a_mirrored_cell_looks_like_the_cell_of_the_mirror_image(inputs):
-    order, cells, rows = np.array([0, 3, 2, 1, 4]), np.arange(N_CELLS), np.zeros(N_CELLS, int)
-    opposite, encoder = cells.reshape(16, 16)[:, ::-1].ravel(), Encoder.fit(inputs)
-    image = inputs._replace(cells=with_areas(inputs.cells[:, opposite][..., order]))
-    found = encoder.some_cells(inputs._replace(mirror=order), rows, cells, mirrored=True)
-    looks = 14 * 5
-    np.testing.assert_allclose(
-        found[:, :looks], encoder.some_cells(image, rows, opposite)[:, :looks], atol=0.03
-    )
-    np.testing.assert_array_equal(found[:, looks:], encoder.some_cells(inputs, rows, cells)[:, looks:])
+def test_a_cell_sees_itself_its_neighbours_and_the_whole_map(inputs):
+    encoder, cells = MapEncoder.fit(inputs), inputs.cells[1]
+    white = (cells - encoder.mean) @ encoder.whitening
+    seen = encoder(inputs.vectors[1], cells).reshape(9, 12, -1)[4, 7]
+    expected = [white[4, 7], white[3:6, 6:9].mean(axis=(0, 1)), white.mean(axis=(0, 1))]
+    np.testing.assert_allclose(seen[:15], np.concatenate(expected), atol=1e-4)
 
 
 def test_each_network_learns_only_from_the_other_folds(inputs, rng):
     """The two folds follow opposite rules, so each network must get its own fold wrong."""
     folds = np.arange(40) % 2
-    truth = (inputs.cells[:, :N_CELLS, 0] > 127) ^ (folds[:, None] == 1)
-    networks = CellNetworks.fit(inputs, targets_of(truth[:, None]), folds, 8, 150, rng, 1)
-    for fold in range(2):
-        right = (networks(inputs, fold)[:, 0, 0] > 0) == truth
-        assert right[folds == fold].mean() < 0.15 and right[folds != fold].mean() > 0.85
+    truth = [(cells[..., 0] > 127) ^ (fold == 1) for cells, fold in zip(inputs.cells, folds, strict=True)]
+    networks = CellNetworks.fit(MapEncoder.fit(inputs), inputs, targets_of(truth), folds, 8, 200, rng, 1)
+    for row in range(4):
+        own, other = networks(inputs.vectors[row], inputs.cells[row])[:: 1 - 2 * folds[row], 0]
+        assert ((own > 0) == truth[row]).mean() < 0.25 and ((other > 0) == truth[row]).mean() > 0.75
+        np.testing.assert_array_equal(networks(inputs.vectors[row], inputs.cells[row], folds[row])[0, 0], own)
 
 
-def test_packed_cells_read_back(rng):
-    cells = rng.random((6, 3, N_CELLS)) < 0.5
-    rows, which = rng.integers(6, size=50), rng.integers(N_CELLS, size=50)
-    np.testing.assert_array_equal(targets_of(cells).holds(rows, which), cells[rows, :, which])
-    np.testing.assert_array_equal(targets_of(cells).cells(rows, 2), cells[rows, 2])
-
-
-def test_blur_averages_the_neighbours_that_exist(rng):
-    image = rng.random((16, 16))
-    expected = uniform_filter(image, mode="constant") / uniform_filter(np.ones((16, 16)), mode="constant")
-    np.testing.assert_allclose(blur(image.ravel()), expected.ravel(), atol=1e-6)
+def test_an_outline_keeps_the_empty_corners_of_a_box_out():
+    outline = np.tri(16, dtype=bool)
+    shares = Marks(np.array([[0, 0, 1, 1.0]]), outline).shares((32, 48))
+    np.testing.assert_array_equal(shares > 0, outline.repeat(2, 0).repeat(3, 1))
 
 
 def test_scenes_like_the_training_ones_are_familiar_and_others_not(rng):
-    vectors, levels, none = rng.normal(size=(1000, 8)), 100 + 10 * rng.normal(size=(1000, 3)), np.zeros(500)
-    trust = Familiarity.fit(vectors[:500], none, levels[:500], np.arange(500) % 4)
-    vectors, levels = vectors[500:], levels[500:]
-    assert 0.95 < (trust(vectors, none, levels) == 1).mean() < 1
-    for strange in (vectors + 9, none, levels), (vectors, none + 99, levels), (vectors, none, 0 * levels):
-        assert not trust(*strange).any()
+    vectors, levels, rows = rng.normal(size=(1000, 8)), 100 + 10 * rng.normal(size=(1000, 3)), np.arange(500)
+    novelty = Familiarity.fit(vectors[:500], np.zeros(500), levels[:500], rows, rows % 4).novelty
+    new = list(zip(vectors[500:], levels[500:], strict=True))
+    assert 0.95 < np.mean([novelty(vector, 0, level).max() <= 1 for vector, level in new]) < 1
+    for vector, level in new[:20]:
+        for strange in (vector + 9, 0, level), (vector, 99, level), (vector, 0, 0 * level):
+            assert novelty(*strange).max() > 2

@@ -45,13 +45,6 @@ def test_cells_hold_the_mean_and_the_variance_of_each_colour(image, size, cells)
     np.testing.assert_allclose(found.levels()[0, :, 19], 128 + 127 * means[1].ravel(), atol=1.01)
 
 
-@pytest.mark.parametrize("settings", [{}, {"color_energy": True, "n_orientations": 5}, {"color_grid": 0}])
-def test_the_mirror_order_gives_the_mirror_images_cells(image, settings):
-    gist = Gist(**settings)
-    plain, mirrored = gist.measure([image, image[:, ::-1]], variance=True).levels().reshape(2, 16, 16, -1)
-    np.testing.assert_allclose(plain[:, ::-1, gist.mirror()].astype(int), mirrored, atol=1)
-
-
 def test_contrast_normalisation_discounts_the_lighting(image):
     def change(gist):
         bright, dim = gist.transform([image, image // 2])

@@ -18,7 +18,7 @@ def estimate(presence=1.0):
     density = np.full((16, 16), 1e-6)
     density[11:13, 3:5] = 0.25
     place = {"center": (200, 300), "spread": (60, 20), "image_size": (800, 400)}
-    return SimpleNamespace(presence=presence, location_density=density, **place)
+    return SimpleNamespace(presence=presence, map=presence * density, location_density=density, **place)
 
 
 def test_the_light_falls_where_the_class_is_and_fades_with_its_presence():

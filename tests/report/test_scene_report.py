@@ -27,7 +27,9 @@ def evaluation():
 def test_names_stay_text_and_every_picture_loads(evaluation, tmp_path):
     names = [*HOSTILE_NAMES, "long" * 40]
     write_report(replace(evaluation, classes=dict.fromkeys(names, evaluation["car"])), tmp_path / "r.html")
-    text = check_report(tmp_path / "r.html", names, n_images=len(names) * (5 + 6))
+    text = check_report(
+        tmp_path / "r.html", names, n_images=len(names) * (5 + 6 + len(evaluation["car"].lost))
+    )
     assert f"{evaluation['car'].accuracy:.1%}" in text
 
 

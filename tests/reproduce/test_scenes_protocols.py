@@ -6,7 +6,6 @@ from PIL import Image
 from toy_scenes import toy_scenes
 
 from foveal import FovealError, ScenePrior, read_scenes
-from foveal.features import Gist
 from foveal.reproduce.scenes import caught, corrupt, describe, held_out, reproduce, split
 
 
@@ -61,19 +60,19 @@ def test_corruption_changes_what_it_says_and_nothing_else(scenes):
 
 def test_shared_features_give_what_a_user_gets(scenes):
     train, test = ([scenes[k] for k in rows] for rows in split(scenes, "car", 0, balanced=False))
-    shared = held_out(describe(scenes, Gist()), "car", 0, balanced=False)
+    shared = held_out(describe(scenes, "gabor", ["car"]), "car", 0, balanced=False)
     np.testing.assert_allclose(
-        shared.presence, ScenePrior("car").fit(train).evaluate(test)["car"].presence, atol=0.02
+        shared.presence, ScenePrior("car", "gabor").fit(train).evaluate(test)["car"].presence, atol=0.02
     )
 
 
 def test_every_table_and_the_figure_are_made(scenes, tmp_path):
     write_coco(scenes, tmp_path)
     tables = list(reproduce(tmp_path, draws=1, out=tmp_path / "out"))
-    assert [len(table.rows) for table in tables] == [6, 4, 4, 1, 1, 2, 1]
+    assert [len(table.rows) for table in tables] == [7, 5, 5, 2, 2, 4, 2]
     for table in tables:
         assert {len(row) for row in table.rows} == {len(set(table.columns))}
-    assert tables[1].rows[1][-1] == "82.58" and float(tables[1].rows[-1][3].split()[0]) > 80
+    assert tables[1].rows[1][-1] == "82.58" and float(tables[1].rows[-2][3].split()[0]) > 80
     assert (tmp_path / "out" / "filter-responses.png").is_file()
 
 
@@ -83,10 +82,11 @@ def test_other_data_is_refused(scenes, tmp_path):
         next(reproduce(tmp_path))
 
 
-def test_the_default_holds_its_figures_on_sift_flow(data):
-    sample = describe(read_scenes(data / "siftflow"), Gist())
+def test_the_default_holds_its_figures_on_half_of_sift_flow(data):
+    sample = describe(read_scenes(data / "siftflow")[::2], None, ["car"])
     balanced, natural = (held_out(sample, "car", 0, balanced=kind) for kind in (True, False))
-    assert balanced.accuracy > 0.85 and balanced.center_error[1] < 0.6 * balanced.fixed_center_error[1]
+    assert balanced.accuracy > 0.9 and balanced.center_error[1] < 0.45 * balanced.fixed_center_error[1]
     assert natural.calibration_error < 0.05 and natural.frames.at(0.95)[0] < 0.5
+    assert natural.gates["frames"].skipped > 0.55 and natural.gates["frames"].recall > 0.9
     assert np.divide(*natural.cells.at(0.95)) < 0.33 and np.divide(*natural.tiles.at(0.95)) < 0.5
     assert min(caught(sample, "car", 0)) > 0.65

@@ -11,8 +11,8 @@ from toy_scenes import toy_scenes
 from foveal import FovealError, ScenePrior
 from foveal.context import JointModel
 from foveal.context.arrays import Prediction
-from foveal.scenes.evaluation import search_curve
 from foveal.scenes.placement import placement_odds
+from foveal.scenes.scoring import search_curve
 
 QUICK = JointModel(n_steps=100)
 
@@ -25,9 +25,13 @@ def test_the_audit_puts_moved_and_deleted_labels_first(train):
     for k in deleted:
         scenes[k] = replace(train[k], labels=("sun",), boxes=train[k].boxes[:1])
     audit = ScenePrior("car").audit(scenes)
-    assert (len(audit.misplaced), len(audit.missing)) == (len(cars) - 5, len(train) - len(cars) + 5)
+    assert (len(audit.misplaced), len(audit.missing)) == (len(cars) - 5, len(train))
     assert {(f.index, f.box) for f in audit.misplaced[:8]} >= {(k, tuple(scenes[k].boxes[1])) for k in moved}
-    assert {finding.index for finding in audit.missing[:8]} >= set(deleted)
+    assert {finding.index for finding in audit.missing[:14] if finding.box is None} >= set(deleted)
+    # A car whose box was moved has no label any more, in an image that has one.
+    for finding in (one for one in audit.missing[:14] if one.index in moved + deleted):
+        np.testing.assert_allclose(finding.region, train[finding.index].boxes[1], atol=9)
+    assert len({finding.index for finding in audit.missing[:14] if finding.box} & set(moved)) >= 4
     assert all(finding.scene is scenes[finding.index] for finding in audit.misplaced + audit.missing)
 
 
@@ -43,12 +47,12 @@ def test_a_box_out_of_line_with_its_neighbours_is_doubted_even_if_the_map_is_fla
     owners = np.repeat(np.arange(100), 4)
     corners = np.column_stack([0.9 * rng.random(400), 0.3 * rng.random(100)[owners] + 0.6 * (owners % 2)])
     corners[0, 1] += 0.6
-    flat = Prediction(np.full(100, 0.5), np.full((100, 4), 0.5), np.full((100, 256), 0.1, np.float32))
+    flat = [Prediction(np.float64(0.5), np.full(4, 0.5), *np.full((2, 16, 16), 0.1, np.float32))] * 100
     assert placement_odds(flat, np.hstack([corners, corners + 0.05]), owners, owners // 25, rng).argmin() == 0
 
 
 def test_an_evaluation_agrees_with_the_estimates_and_the_gates(prior, unseen):
-    car = prior.evaluate(unseen, tile=32)["car"]
+    car = prior.evaluate(unseen, np.arange(300) % 3, recall=0.8, tile=32)["car"]
     estimates = [found for _, found in prior.scan([scene.image for scene in unseen])]
     presence, present = np.array(
         [(e["car"].presence, "car" in s.labels) for e, s in zip(estimates, unseen, strict=True)]
@@ -61,6 +65,14 @@ def test_an_evaluation_agrees_with_the_estimates_and_the_gates(prior, unseen):
         run = np.mean([len(d.regions) / d.n_regions for d in map(gate.judge, estimates)])
         assert promise.skipped == pytest.approx(1 - run, abs=0.004)
     assert car.beats_fixed_map and "beats a fixed map" in car.verdict
+    gate = car.gates["tiles"]
+    assert gate.asked == 0.8 and f"skips {gate.skipped:.0%}" in car.verdict
+    assert len(car.lost) == round((1 - gate.recall) * present.sum())
+    assert sum(site.objects * site.n_objects for site in car.by_site) == pytest.approx(
+        present.sum() - len(car.lost)
+    )
+    assert car.perfect["frames"] == 1 - present.mean() and gate.skipped < car.perfect["tiles"] + 0.01
+    assert [one.name for one in car.by_change] == "dark bright grey infrared blurred noisy tinted".split()
     assert sum(band.count for band in car.by_size) == present.sum()
     assert json.loads(json.dumps(car.summary()))["n_images"] == 300
 
@@ -78,6 +90,15 @@ def test_training_images_never_count_as_tests(train, unseen, caplog):
     assert (mixed.n_images, mixed.cross_validated) == (30, False) and "Left out 10" in caplog.text
     own = prior.evaluate(train[:60])
     assert (own.n_images, own.cross_validated) == (60, True)
+
+
+def test_near_copies_of_training_images_are_told(prior, train, unseen, caplog):
+    assert prior.evaluate(unseen[:40]).flattered is None
+    copies = [
+        replace(s, image=np.roll(s.image, 1, 1), boxes=s.boxes + np.array([1, 0, 1, 0])) for s in train[:10]
+    ]
+    assert prior.evaluate(copies + unseen[:30]).n_near_copies >= 9
+    assert "of the 40 test images are near copies" in caplog.text
 
 
 def test_scenes_without_the_class_cannot_be_evaluated(paper_prior):

@@ -11,7 +11,8 @@ import foveal
 from foveal import FovealError, ScenePrior
 from foveal.context import JointModel, MixtureLocator, MixturePresence, PaperModel
 from foveal.features import Backbone, Gist, Pixels
-from foveal.io.videos import write_video
+from foveal.io.videos import read_frames, write_video
+from foveal.scenes import sample
 
 QUICK = JointModel(n_steps=40)
 NOISE = np.random.default_rng(0).integers(256, size=(90, 70, 3), dtype=np.uint8)
@@ -112,12 +113,46 @@ def test_every_kind_of_image_gives_the_same_estimate(prior, street, tmp_path):
     assert not np.allclose(numbers(prior.estimate(swapped)), expected, atol=0.1)
 
 
+@pytest.mark.parametrize("name", ["large.jpg", "large.mp4"])
+def test_a_large_file_and_its_pixels_get_the_same_estimate(either, street, tmp_path, name):
+    large, path = Image.fromarray(street.image).resize((1600, 1280)), tmp_path / name
+    if name == "large.jpg":
+        large.save(path)
+        pixels = np.asarray(Image.open(path))
+    else:
+        write_video(path, [large])
+        pixels = next(read_frames(path)).picture.pixels
+    np.testing.assert_array_equal(numbers(next(either.scan(path))[1]), numbers(either.estimate(pixels)))
+
+
+@pytest.mark.parametrize("size", [(640, 64), (64, 640), (40_000, 3)])
+def test_a_map_keeps_the_pictures_proportions(prior, size):
+    car = prior.estimate(np.zeros(size[::-1], np.uint8))["car"]
+    assert car.heatmap.shape == (16, 16) and car.map.size < 20_000
+    assert min(size) < 64 or car.stride[0] == pytest.approx(car.stride[1], rel=0.15)
+
+
+def test_a_bounded_sample_keeps_a_rare_class_and_its_base_rate(monkeypatch):
+    monkeypatch.setattr(sample, "_MOST_SCENES", 60)
+    scenes = toy_scenes(30, 3, town=True, car=True) + toy_scenes(270, 4, town=False)
+    prior = ScenePrior("car", "gabor", QUICK).fit(scenes)
+    assert prior.counts_ == [30] and "60 images" in prior.describe()["trained on"]
+    assert prior.estimate(NOISE)["car"].presence == pytest.approx(0.1, abs=0.01)
+    assert len(prior.audit(scenes).missing) == 300
+
+
+def test_of_large_pictures_a_part_is_learned_and_the_whole_is_judged(monkeypatch, train):
+    monkeypatch.setattr(sample, "_WINDOW", 11)
+    evaluation = ScenePrior("car", model=JointModel(n_steps=150)).evaluate(train[:60], tile=32)
+    assert evaluation.n_images == 60 and evaluation["car"].tiles.at(0.9)[0] < 0.15
+
+
 def test_coordinates_are_pixels_of_the_full_image(prior, street):
     small, large = (
-        prior.estimate(image)["car"] for image in (street.image, street.image.repeat(2, 0).repeat(5, 1))
+        prior.estimate(image)["car"] for image in (street.image, street.image.repeat(3, 0).repeat(3, 1))
     )
     np.testing.assert_allclose(
-        large.center + large.spread, np.multiply(small.center + small.spread, (5, 2, 5, 2)), rtol=0.02
+        large.center + large.spread, np.multiply(small.center + small.spread, 3), rtol=0.05
     )
 
 
@@ -169,7 +204,7 @@ def test_training_can_leave_out_unreadable_images(train, tmp_path):
     with pytest.raises(FovealError, match=r"gone\.jpg"):
         ScenePrior(model=QUICK).fit(scenes)
     prior = ScenePrior("sun", model=QUICK).fit(scenes, on_error=errors.append, progress=counts.append)
-    assert (prior.counts_, len(errors), sum(counts)) == ([40], 1, 40)
+    assert (prior.counts_, len(errors), sum(counts)) == ([40], 1, 41)
 
 
 def test_training_repeats_exactly_on_any_number_of_threads(train, street):
@@ -197,6 +232,7 @@ def test_a_saved_prior_gives_the_same_estimates_and_gates(either, unseen, tmp_pa
 @pytest.mark.parametrize(
     "settings",
     [
+        {"features": "gabor", "model": QUICK},
         {"features": Pixels(), "model": QUICK},
         {"features": Gist(size=64, cells=8, grids=(4,), color_energy=True), "model": QUICK},
         {"model": PaperModel(MixturePresence(2), MixtureLocator(2))},

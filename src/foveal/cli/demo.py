@@ -1,6 +1,5 @@
 """`foveal demo`."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
@@ -27,6 +26,6 @@ def demo(
     out.mkdir(parents=True, exist_ok=True)
     (out / _MARKER).touch()
     say("All of this demo's data is generated, so its results say nothing about real pictures.")
-    for tour in (partial(turntable.tour, features=features and features.value), streets.tour):
+    for tour in (turntable.tour, streets.tour):
         say("")
-        say(f"Picture: {tour(out, say)}")
+        say(f"Picture: {tour(out, say, features and features.value)}")

@@ -39,10 +39,13 @@ def scenes(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the paper's figure here.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Suzuyama, Hotta and Takahashi's tables on SIFT Flow, and the default prior's."""
+    """Gates on new sites; then Suzuyama, Hotta and Takahashi's tables on SIFT Flow, and the default's."""
+    from foveal.reproduce import sites
     from foveal.reproduce.scenes import reproduce
 
-    _show(reproduce(data, draws=draws, backbone=backbone, out=out), as_json)
+    _show(sites.tables(data), as_json)
+    if (data / "siftflow").is_dir() or not sites.found(data):
+        _show(reproduce(data, draws=draws, backbone=backbone, out=out), as_json)
 
 
 def _show(tables: Iterable["Table"], as_json: bool) -> None:

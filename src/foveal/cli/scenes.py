@@ -11,6 +11,8 @@ import typer
 from foveal.cli.common import (
     BackboneOption,
     Failures,
+    Features,
+    FeaturesOption,
     JsonOption,
     ModelArgument,
     OutputOption,
@@ -21,19 +23,16 @@ from foveal.cli.common import (
     SchedulerOption,
     SkipOption,
     notice,
-    plain,
     print_facts,
     print_json,
-    print_table,
     progress,
     skipping,
 )
+from foveal.cli.scene_output import GateTable, pixels, record, show_evaluation, show_findings, source
 from foveal.errors import FovealError
 
 if TYPE_CHECKING:
-    from foveal.io.media import Origin
     from foveal.io.scenes import Scenes
-    from foveal.scenes.audit import Finding
     from foveal.scenes.prior import ScenePrior
 
 app = typer.Typer(no_args_is_help=True, help="Tell from a whole scene whether and where an object will be.")
@@ -51,11 +50,14 @@ Groups = Annotated[
     str | None,
     typer.Option(
         metavar="folder|REGEX",
-        help="Which images share a video or camera: those of a folder, or whose names have the same match.",
+        help="Which images share a site: those of a folder (the default), or whose names match alike.",
     ),
 ]
 Tile = Annotated[str | None, typer.Option(metavar="SIZE", help="Tiles in pixels, as 640 or 640x480.")]
 Overlap = Annotated[float, typer.Option(min=0, help="Between tiles: pixels, or a share below 1.")]
+Recall = Annotated[
+    float, typer.Option(help="The share to keep: of images with the class or, with tiles, of objects.")
+]
 
 _LISTED = 12  # classes, in the summary of what was read
 
@@ -68,13 +70,14 @@ def train(
     classes: Classes = None,
     groups: Groups = None,
     preset: PresetOption = Preset.default,
+    features: FeaturesOption = None,
     backbone: BackboneOption = None,
     skip_unreadable: SkipOption = False,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
     """Learn from annotated images whether and where each class appears."""
-    prior = _untrained(classes, preset, backbone)
+    prior = _untrained(classes, preset, features, backbone)
     with _annotated(data, annotations, groups, skip_unreadable, scheduler, output) as arguments:
         prior.fit(**arguments)
     prior.save(output)
@@ -98,11 +101,7 @@ def predict(
     """Give the probability and the place of each class, in every image and frame."""
     from foveal.loading import load
 
-    prior, drawings = load(model, "scenes"), None
-    if overlay:
-        from foveal.report.overlay_folder import OverlayFolder
-
-        drawings = OverlayFolder(overlay, [model, *inputs])
+    prior, drawings = load(model, "scenes"), _overlays(overlay, [model, *inputs])
     names = classes or prior.classes_
     columns = {"class": max(map(len, names)), "presence": 0, "center": 10, "spread": 9, "source": 0}
     table = Rows(columns)
@@ -115,11 +114,11 @@ def predict(
                     name: {"presence": part.presence, "center": part.center, "spread": part.spread}
                     for name, part in chosen.items()
                 }
-                print_json({**_record(origin, estimates), "classes": found, **drawn})
+                print_json({**record(origin, estimates), "classes": found, **drawn})
                 continue
             for name, part in chosen.items():
-                place = map(_pixels, (part.center, part.spread))
-                table.add(name, f"{part.presence:.1%}", *place, _source(origin, estimates))
+                place = map(pixels, (part.center, part.spread))
+                table.add(name, f"{part.presence:.1%}", *place, source(origin, estimates))
 
 
 @app.command()
@@ -127,13 +126,14 @@ def gate(
     model: ModelArgument,
     inputs: Inputs,
     classes: Classes = None,
-    recall: Annotated[
-        float, typer.Option(help="The share to keep: of images with the class or, with --tile, of objects.")
-    ] = 0.95,
+    recall: Recall = 0.95,
     tile: Tile = None,
     overlap: Overlap = 0,
     max_skip: Annotated[
         int | None, typer.Option(min=0, metavar="N", help="Skip no region on more frames in a row.")
+    ] = None,
+    overlay: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Draw the regions that run in each image here.")
     ] = None,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
@@ -143,23 +143,26 @@ def gate(
 
     size = _tile(tile, overlap)
     judge = load(model, "scenes").gate(classes or None, recall, tile=size, overlap=overlap, max_skip=max_skip)
-    table = Rows({"verdict": 0, "presence": 0, **({"tiles": 10} if size else {}), "source": 0})
+    drawings, table = _overlays(overlay, [model, *inputs]), GateTable(judge.classes, tiled=bool(size))
     n_run = n_all = 0
     with _scanned(judge, inputs, scheduler) as results:
         for origin, decision in results:
             regions, n_regions, estimates = decision
-            n_run, n_all = n_run + len(regions), n_all + n_regions
-            presence = {name: estimates[name].presence for name in judge.classes}
+            n_run, n_all, drawn = n_run + len(regions), n_all + n_regions, {}
+            if drawings:
+                drawn["overlay"] = str(drawings.save_regions(origin, regions))
             if as_json:
                 verdict = {"keep": decision.keep, "regions": regions.tolist(), "n_regions": n_regions}
-                print_json({**_record(origin, estimates), **verdict, "presence": presence})
+                presence = {name: estimates[name].presence for name in judge.classes}
+                print_json({**record(origin, estimates), **verdict, "presence": presence, **drawn})
             else:
-                tiles = [f"{len(regions)} of {n_regions}"] if size else []
-                word = "keep" if decision.keep else "skip"
-                table.add(word, f"{max(presence.values()):.1%}", *tiles, _source(origin, estimates))
+                table.add(origin, decision)
+        table.flush()
         if n_all:
             unit = "tiles" if size else "frames"
             notice(f"Kept {n_run:,} of {n_all:,} {unit}: {1 - n_run / n_all:.0%} of detector calls saved.")
+        if judge.n_unfamiliar:
+            notice(f"{judge.n_unfamiliar:,} of {judge.n_frames:,} frames were unfamiliar, and passed whole.")
 
 
 @app.command()
@@ -168,19 +171,26 @@ def audit(
     annotations: Annotations = None,
     classes: Classes = None,
     top: Annotated[int, typer.Option(min=0, metavar="N", help="Findings of each kind; 0 for all.")] = 20,
+    report: ReportOption = None,
     groups: Groups = None,
     preset: PresetOption = Preset.default,
+    features: FeaturesOption = None,
     backbone: BackboneOption = None,
     skip_unreadable: SkipOption = False,
     scheduler: SchedulerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Rank boxes in unlikely places, and images that probably lack a label."""
-    prior = _untrained(classes, preset, backbone)
-    with _annotated(data, annotations, groups, skip_unreadable, scheduler) as arguments:
+    """Rank boxes in unlikely places, and images and places that probably lack a label."""
+    prior = _untrained(classes, preset, features, backbone)
+    with _annotated(data, annotations, groups, skip_unreadable, scheduler, report) as arguments:
         found = prior.audit(**arguments)
-    _show_findings("misplaced", "Boxes in unlikely places", found.misplaced, top, as_json)
-    _show_findings("missing", "Images that may lack a label", found.missing, top, as_json)
+    show_findings("misplaced", "Boxes in unlikely places", found.misplaced, top, as_json)
+    show_findings("missing", "Labels that may be missing", found.missing, top, as_json)
+    if report:
+        from foveal.report.scenes import write_audit
+
+        write_audit(found, report, top)
+        notice(f"Report: {report}")
 
 
 @app.command()
@@ -192,10 +202,12 @@ def evaluate(
         Path | None, typer.Option("--model", metavar="MODEL", help="Test this model; else cross-validate.")
     ] = None,
     report: ReportOption = None,
+    recall: Recall = 0.95,
     tile: Tile = None,
     overlap: Overlap = 0,
     groups: Groups = None,
     preset: PresetOption = Preset.default,
+    features: FeaturesOption = None,
     backbone: BackboneOption = None,
     skip_unreadable: SkipOption = False,
     scheduler: SchedulerOption = None,
@@ -205,19 +217,22 @@ def evaluate(
     from foveal.io.files import check_output
     from foveal.loading import load
 
-    if model and (classes or backbone or preset is Preset.paper):
-        raise FovealError("A saved model has its own settings. Leave out --class, --preset and --backbone.")
+    if model and (classes or features or backbone or preset is Preset.paper):
+        raise FovealError(
+            "A saved model has its own settings. Leave out --class, --preset, --features and --backbone."
+        )
     if model and report:
         check_output(report, [model])
     size = _tile(tile, overlap)
-    prior = load(model, "scenes") if model else _untrained(classes, preset, backbone)
+    prior = load(model, "scenes") if model else _untrained(classes, preset, features, backbone)
     with _annotated(data, annotations, groups, skip_unreadable, scheduler, report) as arguments:
-        evaluation = prior.evaluate(**arguments, tile=size, overlap=overlap)
+        evaluation = prior.evaluate(**arguments, recall=recall, tile=size, overlap=overlap)
     if as_json:
         for name, part in evaluation.classes.items():
-            print_json({"class": name, **part.summary()})
+            counts = {"n_unfamiliar": evaluation.n_unfamiliar, "n_near_copies": evaluation.n_near_copies}
+            print_json({"class": name, **part.summary(), **counts})
     else:
-        _show_evaluation(evaluation.classes)
+        show_evaluation(evaluation)
     if report:
         from foveal.report.scenes import write_report
 
@@ -225,16 +240,29 @@ def evaluate(
         notice(f"Report: {report}")
 
 
-def _untrained(classes: list[str] | None, preset: Preset, backbone: str | None) -> "ScenePrior":
+def _untrained(
+    classes: list[str] | None, preset: Preset, features: Features | None, backbone: str | None
+) -> "ScenePrior":
     from foveal.features import Backbone
     from foveal.scenes.prior import ScenePrior
 
+    if features and backbone:
+        raise FovealError("Give --features or --backbone, not both.")
     make: Any = ScenePrior.paper if preset is Preset.paper else ScenePrior
-    return make(classes=classes or None, **({"features": Backbone(backbone)} if backbone else {}))
+    chosen = Backbone(backbone) if backbone else features and features.value
+    return make(classes=classes or None, **({"features": chosen} if chosen else {}))
+
+
+def _overlays(folder: Path | None, inputs: list[Path]) -> Any:
+    if folder is None:
+        return None
+    from foveal.report.overlay_folder import OverlayFolder
+
+    return OverlayFolder(folder, inputs)
 
 
 def _tile(text: str | None, overlap: float) -> tuple[int, int] | None:
-    from foveal.scenes.tiles import tile_settings
+    from foveal.gating.tiles import tile_settings
 
     if text is None and overlap:
         raise FovealError("--overlap applies to tiles. Give --tile as well.")
@@ -265,7 +293,7 @@ def _annotated(
         scenes = read_scenes(data, annotations, on_error=on_error)
         _summarize(scenes)
         names = None if groups is None else _group_names(scenes, groups)
-        with progress("Describing images", len(scenes)) as advance:
+        with progress("Learning from images", len(scenes)) as advance:
             yield {"scenes": scenes, "groups": names, "on_error": on_error, "progress": advance}
 
 
@@ -308,51 +336,3 @@ def _scanned(scanner: Any, inputs: list[Path], scheduler: str | None) -> Iterato
     with connected(scheduler):
         yield scanner.scan(inputs, on_error=failures)
     failures.finish()
-
-
-def _record(origin: "Origin", estimates: Any) -> dict[str, Any]:
-    moment = {} if origin.frame is None else {"frame": origin.frame, "time": origin.time}
-    width, height = estimates.size
-    facts = {"width": width, "height": height, "familiar": estimates.familiar}
-    return {"source": str(origin.source), **moment, **facts}
-
-
-def _source(origin: "Origin", estimates: Any) -> str:
-    moment = "" if origin.frame is None else f", frame {origin.frame} at {origin.time:.2f} s"
-    return f"{origin.source}{moment}{'' if estimates.familiar else ' (unfamiliar)'}"
-
-
-def _pixels(values: tuple[float, ...]) -> str:
-    return ", ".join(f"{value:.0f}" for value in values)
-
-
-def _show_findings(kind: str, title: str, findings: list["Finding"], top: int, as_json: bool) -> None:
-    shown = findings[: top or None]
-    if as_json:
-        for rank, (_, scene, label, box, probability) in enumerate(shown, 1):
-            facts = {"source": str(scene.image), "class": label, "box": box, "probability": probability}
-            print_json({"kind": kind, "rank": rank, **facts})
-    elif shown:
-        rows = [
-            [label, f"{probability:.2%}", *([_pixels(box)] if box else []), scene.image]
-            for _, scene, label, box, probability in shown
-        ]
-        columns = ["class", "probability", *(["box"] if shown[0].box else []), "source"]
-        print_table(columns, rows, f"{title}: {len(shown):,} of {len(findings):,}, the most doubtful first")
-
-
-def _show_evaluation(classes: dict[str, Any]) -> None:
-    rows = [
-        [
-            name,
-            f"{part.present.sum()} of {len(part.present)}",
-            f"{part.accuracy:.1%}",
-            "-" if part.auroc is None else f"{part.auroc:.3f}",
-            *(f"{gate.skipped:.0%} at {gate.recall:.1%}" for gate in part.promises if gate.asked == 0.95),
-        ]
-        for name, part in classes.items()
-    ]
-    print_table(["class", "images", "accuracy", "AUROC", "frames skipped", "tiles skipped"], rows)
-    print("Skipped by a gate that was asked for a recall of 95%, at the recall that it reached.\n")
-    for name, part in classes.items():
-        print(plain(f"{name}: {part.verdict}"))

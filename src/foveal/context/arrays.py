@@ -1,73 +1,75 @@
-"""What goes into a scene model and what comes out. Places are fractions of the image's sides."""
+"""What goes into a scene model and what comes out. Places and boxes are fractions of the image's sides."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
+from foveal.numerics.grids import Shape, blur, coverage, regridded
 from foveal.numerics.stages import stage
 
-GRID = 16
-N_CELLS = GRID * GRID
+GRID = 16, 16  # of `heatmap`, of the fixed map, and of what is kept of a class's outline
 
 
 class Inputs(NamedTuple):
     vectors: np.ndarray  # (scenes, dimensions)
-    cells: np.ndarray  # (scenes, cells, channels), bytes
-    mirror: np.ndarray | None = None  # the order of the channels in a mirror image, for training
+    cells: Sequence[np.ndarray]  # bytes (rows, columns, channels), in a shape of each scene's own
+    n_groups: int  # of scenes that are independent of each other
 
-    def take(self, rows: np.ndarray) -> "Inputs":
-        return Inputs(self.vectors[rows], self.cells[rows], self.mirror)
+
+class Marks(NamedTuple):
+    """One class in one scene: its boxes, and the cells of the grid that its true pixels touch."""
+
+    boxes: np.ndarray
+    outline: np.ndarray
+
+    def shares(self, shape: Shape) -> np.ndarray:
+        """How many of the objects each cell of a map holds."""
+        outline = regridded(self.outline.astype(np.float32), shape)
+        shares = coverage(self.boxes, shape) * (outline > 0)
+        return shares if shares.any() else outline / outline.sum()
 
 
 class Targets(NamedTuple):
     present: np.ndarray  # (scenes, classes)
     places: np.ndarray  # (scenes, classes, 4): x, y, σx, σy
-    bits: np.ndarray  # (scenes, classes, cells / 8): the cells that hold the class
+    marks: Sequence[dict[int, Marks]]  # of each scene, by class
+    counts: np.ndarray  # (scenes,): how many scenes each stands for
 
     def take(self, rows: np.ndarray) -> "Targets":
-        return Targets(*(part[rows] for part in self))
-
-    def cells(self, rows: np.ndarray, label: int) -> np.ndarray:
-        return np.unpackbits(self.bits[rows, label], axis=-1).view(bool)
-
-    def holds(self, rows: np.ndarray, cells: np.ndarray) -> np.ndarray:
-        """Whether one cell of each scene holds each class."""
-        return self.bits[rows, :, cells >> 3] >> (7 - cells % 8).astype(np.uint8)[:, None] & 1
+        return Targets(
+            self.present[rows], self.places[rows], [self.marks[row] for row in rows], self.counts[rows]
+        )
 
 
 @stage("prediction")
 class Prediction(NamedTuple):
-    presence: np.ndarray  # (scenes, classes)
-    places: np.ndarray  # (scenes, classes, 4)
-    occupancy: np.ndarray  # (scenes, classes, cells): the chance of each cell, if the class is present
-    density: np.ndarray | None = None  # (scenes, classes, rows, columns), if finer than the occupancy
+    """Of one scene."""
 
-    @property
-    def heat(self) -> np.ndarray:
-        return self.presence[..., None] * self.occupancy
+    presence: np.ndarray  # (classes,)
+    places: np.ndarray  # (classes, 4)
+    heat: np.ndarray  # (classes, rows, columns): the chance that a cell of the map holds the class
+    gridded: np.ndarray  # (classes, *GRID): the chance for a cell of the grid, if the class is present
+    density: np.ndarray | None = None  # (classes, rows, columns), if finer than the grid
+
+    def of(self, label: int) -> "Prediction":
+        """One class's, without the axis of classes."""
+        return Prediction(*(part if part is None else part[label].copy() for part in self))  # type: ignore[arg-type]
 
 
 def fixed_prediction(targets: Targets) -> Prediction:
     """The best guess without a look at the image: how often, and where, each class is on the whole."""
-    presence, places, occupancy = [], [], []
-    for label, present in enumerate(targets.present.T):
-        rows = np.flatnonzero(present)
-        counts = targets.cells(rows, label).sum(axis=0)
-        presence.append((len(rows) + 1) / (len(present) + 2))
-        places.append(targets.places[rows, label].mean(axis=0) if len(rows) else [0.5, 0.5, 0.1, 0.1])
-        shares = (counts + 0.01) / (len(rows) + 1)
-        occupancy.append(0.5 * (shares + blur(shares)))
-    return Prediction(np.array([presence]), np.array([places]), np.array([occupancy], np.float32))
-
-
-_NEAR = np.abs(np.subtract.outer(np.arange(GRID), np.arange(GRID))) <= 1
-_BLUR = (_NEAR / _NEAR.sum(axis=1, keepdims=True)).astype(np.float32)
-
-
-def blur(maps: np.ndarray) -> np.ndarray:
-    """The mean of each cell and its neighbours, for maps `(..., cells)`."""
-    return (_BLUR @ maps.reshape(-1, GRID, GRID) @ _BLUR.T).reshape(maps.shape)
+    present = targets.present
+    touched, n_scenes = np.full((present.shape[1], *GRID), 0.01, np.float32), present.sum(axis=0)
+    for marks in targets.marks:
+        for label, one in marks.items():
+            touched[label] += one.outline
+    places = targets.places.sum(axis=0) / np.maximum(n_scenes, 1)[:, None]
+    places[n_scenes == 0] = 0.5, 0.5, 0.1, 0.1
+    shares = touched / (n_scenes[:, None, None] + 1).astype(np.float32)
+    gridded = 0.5 * (shares + blur(shares))
+    presence = (targets.counts @ present + 1) / (targets.counts.sum() + 2)
+    return Prediction(presence, places, presence[:, None, None].astype(np.float32) * gridded, gridded)
 
 
 def fold_batches(folds: np.ndarray, size: int = 32) -> Iterator[tuple[int, np.ndarray]]:

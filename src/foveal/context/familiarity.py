@@ -7,12 +7,14 @@ from typing import Self
 import numpy as np
 
 from foveal.context.projection import squared_distances
+from foveal.numerics.conformal import Conformal
 from foveal.numerics.sampling import evenly
 from foveal.numerics.stages import stage
 
 _LANDMARKS = 512
 _SAMPLE = 4096
-_USUAL = 0.99  # Of held-out training scenes, this share counts as familiar.
+_UNUSUAL = 0.01  # Of new scenes like the training ones, this share counts as unfamiliar.
+_LENIENCE = 1.5  # times the strangest training scene, at most
 
 
 @stage("familiarity")
@@ -26,7 +28,14 @@ class Familiarity:
     limits: np.ndarray  # (2,)
 
     @classmethod
-    def fit(cls, vectors: np.ndarray, residuals: np.ndarray, levels: np.ndarray, folds: np.ndarray) -> Self:
+    def fit(
+        cls,
+        vectors: np.ndarray,
+        residuals: np.ndarray,
+        levels: np.ndarray,
+        groups: np.ndarray,
+        folds: np.ndarray,
+    ) -> Self:
         marks, rows = evenly(len(vectors), _LANDMARKS), evenly(len(vectors), _SAMPLE)
         distances = squared_distances(vectors[rows], vectors[marks])
         distances[folds[rows, None] == folds[marks]] = np.inf
@@ -35,20 +44,20 @@ class Familiarity:
         for fold in np.unique(folds[rows]):
             inside = folds[rows] == fold
             novelty[inside, 1] = _oddity(levels[rows[inside]], *_gaussian(levels[folds != fold]))
-        limits = np.quantile(novelty, _USUAL, axis=0, method="higher")
+        # With few sites, the next one is often stranger than any so far, and is still no cause for alarm.
+        closeness = -np.log(novelty.clip(1e-3, 1e9))
+        limits = np.exp([-Conformal.of(one, groups[rows]).widened(_UNUSUAL) for one in closeness.T])
+        limits = np.minimum(limits, _LENIENCE * novelty.max(axis=0))
         return cls(vectors[marks], *_gaussian(levels), np.clip(limits, 1e-3, 1e9))
 
     @cached_property
     def _norms(self) -> np.ndarray:
         return np.vecdot(self.landmarks, self.landmarks)
 
-    def __call__(self, vectors: np.ndarray, residuals: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        """1 for a familiar scene, falling to 0 at twice the usual limit."""
-        nearest = squared_distances(vectors, self.landmarks, self._norms).min(axis=1) + residuals
-        novelty = np.maximum(
-            nearest / self.limits[0], _oddity(levels, self.mean, self.whitening) / self.limits[1]
-        )
-        return np.minimum(np.maximum(2 - novelty, 0), 1)
+    def novelty(self, vector: np.ndarray, residual: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """By each test. Above 1 on either, a scene is unfamiliar."""
+        nearest = squared_distances(vector[None], self.landmarks, self._norms).min() + residual
+        return np.array([nearest, _oddity(levels, self.mean, self.whitening)]) / self.limits
 
 
 def _gaussian(levels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -8,45 +8,62 @@ import numpy as np
 from foveal.context.projection import squared_distances
 
 # Squared distance between near copies. Unrelated context vectors are 2 apart on average.
-_NEAR = 0.2
+NEAR = 0.2
+_SAME = 0.05
 _LOOSE = 0.45  # Where near copies abound, scenes this far apart are likely to be copies too.
 _BLOCK = 1024
 _RUNS = 8  # of neighbouring groups, for each fold
 
 
-def find_groups(vectors: np.ndarray, names: Sequence[Any]) -> np.ndarray:
-    """Number the groups of scenes that share a name (other than None) or are chained by near copies.
+def find_groups(vectors: np.ndarray, names: Sequence[Any], originals: Sequence[Any] = ()) -> np.ndarray:
+    """Number the groups of scenes that share a name or an original (not None), or are chained by near copies.
 
     A single name, or a single long chain, would leave nothing to hold out. So one name counts as none,
     and a chain that wanders is cut at its weakest links into pieces of at most a tenth of the scenes.
     """
-    from scipy.cluster.hierarchy import DisjointSet
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
-    n = len(vectors)
-    groups = DisjointSet(range(n))
-    if len(set(names)) > 1:
-        first: dict[Any, int] = {}
-        for row, name in enumerate(names):
-            if name is not None:
-                groups.merge(first.setdefault(name, row), row)
+    n, several, groups = len(vectors), len(set(names)) > 1, _joined(len(vectors), names, originals)
+    if groups.n_subsets == 1:  # Cameras that number their files alike are not each other's copies.
+        groups = _joined(n, names)
     named = _numbered(groups)
     distances, left, right = map(np.concatenate, zip(*_links(vectors), strict=True))
-    near = distances < _NEAR
+    near = distances < NEAR
     links = coo_array((np.ones(near.sum()), (left[near], right[near])), (n, n))
     _, chains = connected_components(links, directed=False)
     sizes = np.bincount(chains)
     means = np.stack([np.bincount(chains, column) for column in vectors.T], axis=1) / sizes[:, None]
     variances = np.bincount(chains, np.vecdot(vectors, vectors)) / sizes - np.vecdot(means, means)
-    still = ((variances < _NEAR) & (sizes < n))[chains]
+    still = ((variances < NEAR) & (sizes < n))[chains]
     copied = (sizes[chains] > 1).mean() > 1 / 3
     order = np.argsort(distances, kind="stable")[: None if copied else near.sum()]
-    for a, b in zip(left[order].tolist(), right[order].tolist(), strict=True):
-        if (still[a] and chains[a] == chains[b]) or groups.subset_size(a) + groups.subset_size(b) <= n / 10:
+    for distance, a, b in zip(*(part[order].tolist() for part in (distances, left, right)), strict=True):
+        size = groups.subset_size(a) + groups.subset_size(b)
+        if several and names[a] != names[b] and None not in (names[a], names[b]):
+            joined = distance < _SAME and size <= n / 2  # Two sites may merely look alike.
+        else:
+            joined = size <= n / 10 or (still[a] and chains[a] == chains[b])
+        if joined:
             groups.merge(a, b)
     # Copies that cross between all named groups must not join them into one.
-    return named if groups.n_subsets == 1 and len(set(names)) > 1 else _numbered(groups)
+    return named if groups.n_subsets == 1 else _numbered(groups)
+
+
+def named_groups(names: Sequence[Any]) -> np.ndarray:
+    return _numbered(_joined(len(names), names))
+
+
+def _joined(n: int, *namings: Sequence[Any]) -> Any:
+    from scipy.cluster.hierarchy import DisjointSet
+
+    groups = DisjointSet(range(n))
+    for names in namings:
+        first: dict[Any, int] = {}
+        for row, name in enumerate(names if len(set(names)) > 1 else ()):
+            if name is not None:
+                groups.merge(first.setdefault(name, row), row)
+    return groups
 
 
 def _numbered(groups: Any) -> np.ndarray:

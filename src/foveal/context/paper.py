@@ -8,10 +8,10 @@ from sklearn.base import BaseEstimator, clone
 from foveal.context.arrays import GRID, Inputs, Prediction, Targets, fixed_prediction
 from foveal.context.mixtures import MixtureLocator
 from foveal.context.support_vectors import SupportVectorLocator, SupportVectorPresence
+from foveal.numerics.grids import regridded
 from foveal.numerics.stages import stage
 
 _SIDE = 128
-_POOLING = np.repeat(np.eye(GRID, dtype=np.float32), _SIDE // GRID, axis=0)
 
 
 @stage("class-estimators")
@@ -47,6 +47,7 @@ class PaperModel(BaseEstimator):
         inputs: Inputs,
         targets: Targets,
         folds: np.ndarray,
+        encoder: Any = None,
         random_state: Any = 0,
         n_jobs: int | None = None,
     ) -> Self:
@@ -63,23 +64,24 @@ class PaperModel(BaseEstimator):
         self.estimators_ = [fit_without(fold) for fold in range(folds.max() + 2)]
         return self
 
-    def predict(self, inputs: Inputs, fold: int | None = None) -> Prediction:
-        vectors = inputs.vectors
-        presence, places = (np.repeat(part, len(vectors), axis=0) for part in self.fixed_[:2])
-        density = np.full((*presence.shape, _SIDE, _SIDE), 1 / _SIDE**2, np.float32)
+    def predict(self, vector: np.ndarray, cells: Any = None, fold: int | None = None) -> Prediction:
+        vectors, presence, places = vector[None], self.fixed_.presence.copy(), self.fixed_.places.copy()
+        density = np.full((len(presence), _SIDE, _SIDE), 1 / _SIDE**2, np.float32)
         for label, estimators in enumerate(self.estimators_[-1 if fold is None else fold]):
             if estimators.presence is not None:
-                presence[:, label] = estimators.presence.predict_proba(vectors)[:, 1]
+                presence[label] = estimators.presence.predict_proba(vectors)[0, 1]
             if estimators.locator is not None:
                 found = [estimators.locator.predict(vectors)]
                 if isinstance(estimators.locator, MixtureLocator):
                     found.append(estimators.locator.predict_spread(vectors))
-                places[:, label] = np.hstack(found)
-                density[:, label] = estimators.mapper.density(vectors, (_SIDE, _SIDE), (1, 1))
-        shares = _POOLING.T @ density @ _POOLING
+                places[label] = np.hstack(found)[0]
+                density[label] = estimators.mapper.density(vectors, (_SIDE, _SIDE), (1, 1))[0]
         # The class's usual number of cells, scattered by the density.
-        expected = shares.reshape(*presence.shape, -1) * self.fixed_.occupancy.sum(axis=-1, keepdims=True)
-        return Prediction(presence, places, -np.expm1(-expected), density)
+        expected = regridded(density, GRID) * _SIDE**2 * self.fixed_.gridded.mean(axis=(1, 2), keepdims=True)
+        gridded = -np.expm1(-expected)
+        return Prediction(
+            presence, places, presence[:, None, None].astype(np.float32) * gridded, gridded, density
+        )
 
     def _fit_class(self, vectors: np.ndarray, present: np.ndarray, places: np.ndarray) -> ClassEstimators:
         if not present.any():

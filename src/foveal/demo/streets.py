@@ -21,18 +21,18 @@ _ROUTE = (("town", 480), ("meadow", 520), ("town", 480))
 _SPEED = 8  # pixels a frame
 
 
-def tour(out: Path, say: Callable[[str], None]) -> Path:
+def tour(out: Path, say: Callable[[str], None], features: str | None = None) -> Path:
     """Write the data and a model under `out`, say how well the model does, and return a picture of it."""
     folder, model = out / "scenes", out / "streets.foveal"
     write_data(folder)
     say(
         f"Scenes: drew {_N_TRAIN} labelled landscapes in {folder / 'train'}, and {_N_UNSEEN} more to test on."
     )
-    prior = ScenePrior(CLASSES).fit(read_scenes(folder / "train"))
+    prior = ScenePrior(CLASSES, features).fit(read_scenes(folder / "train"))
     prior.save(model)
     unseen = read_scenes(folder / "unseen")
     for name, part in prior.evaluate(unseen).classes.items():
-        gate = next(gate for gate in part.promises if (gate.mode, gate.asked) == ("tiles", 0.95))
+        gate = part.gates["tiles"]
         say(
             f"  {name}: presence right in {part.accuracy:.0%} of them. Asked to keep {gate.asked:.0%}, "
             f"a gate keeps {gate.recall:.0%} and skips {gate.skipped:.0%} of tiles."

@@ -150,12 +150,6 @@ class Gist(Features):
             return energy
         return np.hstack([energy, _pool(cells.color, (self.color_grid,)) * float(self.color_weight)])
 
-    def mirror(self) -> np.ndarray:
-        """The order that turns the channels of `levels`, with variance, into those of the mirror image."""
-        n_filtered, n = len(self.filter_sizes) * (3 if self.color_energy else 1), self.n_orientations
-        turned = n * np.arange(n_filtered)[:, None] + -np.arange(n) % n
-        return np.append(turned, turned.size + np.arange(2 * self._n_planes))
-
     @property
     def _n_planes(self) -> int:
         return 3 if self.color_energy or self.color_grid else 1

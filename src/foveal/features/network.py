@@ -142,21 +142,25 @@ class Network(Features):
         pixels /= _DEVIATION
         return self._weights().maps(pixels)
 
+    def projection(self, name: str) -> np.ndarray:
+        """The directions of a map that the next layer reads most, as columns."""
+        return self._weights().projections[name]
+
     def _describe(
         self, views: Sequence[np.ndarray], masks: Sequence[np.ndarray | None], extents: Sequence[float | None]
     ) -> np.ndarray:
-        weights, maps = self._weights(), self.maps(views)
+        maps = self.maps(views)
         small = np.empty((*maps.stride8.shape[:3], 3), np.float32)
         for cells, view in zip(small, views, strict=True):
             cells[...] = np.atleast_3d(resize(view, *cells.shape[1::-1]))
         fine, on_fine = (
-            maps.stride16 @ weights.projections["stride16"],
+            maps.stride16 @ self.projection("stride16"),
             _on(maps.stride16, masks, _FINE_SPREAD),
         )
         coarse, on_coarse = maps.bottleneck, _on(maps.bottleneck, masks, _COARSE_SPREAD)
         parts = {
             "fine": patches.patch_subspace(fine, on_fine),
-            "coarse": patches.patch_subspace(coarse @ weights.projections["bottleneck"], on_coarse),
+            "coarse": patches.patch_subspace(coarse @ self.projection("bottleneck"), on_coarse),
             "layout": patches.layout(fine[..., :_LAYOUT_CHANNELS], on_fine),
             "colour": patches.colours(small, _on(small, masks, _FINE_SPREAD)),
             "size": patches.sizes(np.array([extent or 0 for extent in extents], np.float32)),

@@ -1,5 +1,6 @@
 """Images, from files or from memory, as upright 8-bit pixels."""
 
+import io
 import os
 from contextlib import suppress
 from importlib import import_module
@@ -36,6 +37,18 @@ class Masked(NamedTuple):
     mask: PathLike
 
 
+class Packed:
+    """A frame that has no file, kept in a tenth of the memory as a JPEG of high quality."""
+
+    def __init__(self, pixels: np.ndarray) -> None:
+        Image.fromarray(pixels).save(file := io.BytesIO(), "JPEG", quality=95, subsampling=0)
+        self._content = file.getvalue()
+
+    def picture(self) -> Picture:
+        image = open_image(io.BytesIO(self._content))
+        return Picture(np.asarray(image), image.size)
+
+
 class Geometry(NamedTuple):
     """An image file's upright (width, height), and the EXIF orientation that makes it so."""
 
@@ -43,7 +56,7 @@ class Geometry(NamedTuple):
     orientation: int
 
 
-ImageLike = PathLike | Image.Image | np.ndarray | Picture | Masked
+ImageLike = PathLike | Image.Image | np.ndarray | Picture | Masked | Packed
 
 
 def read_image(
@@ -59,6 +72,8 @@ def read_image(
     orientation = 1
     if isinstance(image, Picture):
         picture = image
+    elif isinstance(image, Packed):
+        picture = image.picture()
     elif isinstance(image, str | os.PathLike):
         decoded, (size, orientation) = _decode_file(image, at_least)
         picture = Picture(np.asarray(decoded), size)

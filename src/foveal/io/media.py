@@ -6,6 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from foveal.errors import OnError, report
 from foveal.io.files import UnreadableFile, find_media, is_video
 from foveal.io.images import Masked, Picture, read_image
@@ -16,9 +18,8 @@ from foveal.numerics.workers import active_client, spread
 
 K = TypeVar("K")
 T = TypeVar("T")
-Shrink = Callable[[Picture], Picture]
 
-_BATCH = 32
+_BATCH = 4  # Whole frames wait in the queue, so batches are small.
 
 
 class Origin(NamedTuple):
@@ -29,7 +30,7 @@ class Origin(NamedTuple):
     time: float | None = None
 
 
-def find_images(inputs: Any, at_least: int | None = None) -> Iterator[tuple[Origin, Any]]:
+def find_images(inputs: Any) -> Iterator[tuple[Origin, Any]]:
     """Each image and frame of one input or of many. A video that breaks off ends with its error."""
     many = isinstance(inputs, Iterable) and not isinstance(inputs, str | Picture | Masked)
     for position, item in enumerate(
@@ -43,35 +44,32 @@ def find_images(inputs: Any, at_least: int | None = None) -> Iterator[tuple[Orig
                 yield Origin(path), path
                 continue
             try:
-                for frame in read_frames(path, at_least=at_least):
+                for frame in read_frames(path):
                     yield Origin(path, frame.index, frame.time), frame.picture
             except UnreadableFile as error:
                 yield Origin(path), error
 
 
 def map_images(
-    function: Callable[[list[Picture]], T],
+    function: Callable[[K, Picture], T],
     images: Iterable[tuple[K, Any]],
     *,
-    at_least: int,
-    shrink: Shrink,
     channel_order: str = "rgb",
     on_error: OnError | None = None,
     n_jobs: int | None = None,
-) -> Iterator[tuple[list[K], T]]:
-    """Decode batches of `(key, image)` and call `function` on each, on threads or on the cluster.
+) -> Iterator[tuple[K, T]]:
+    """Decode each `(key, image)` and call `function` on both, on threads or on the cluster.
 
-    Yields the keys of the images that could be read, with their batch's result. `shrink` is applied to
-    each picture at once, so that no batch holds large ones.
+    Every pixel is decoded, so that a file and an array of it give the same result.
     """
-    read = partial(_read, at_least, shrink, channel_order)
-    # An array is read here and now: its owner may reuse it for the next frame.
-    keyed = ((key, read(image) if hasattr(image, "__array__") else anchored(image)) for key, image in images)
-    for keys, result, errors in spread(partial(_run, function, read), chunks(keyed, _BATCH), n_jobs):
+    # An array is copied here and now: its owner may reuse it for the next frame.
+    keyed = (
+        (key, np.array(image) if hasattr(image, "__array__") else anchored(image)) for key, image in images
+    )
+    for results, errors in spread(partial(_run, function, channel_order), chunks(keyed, _BATCH), n_jobs):
         for error in errors:
             report(error, on_error)
-        if keys:
-            yield keys, result
+        yield from results
 
 
 def anchored(source: Any) -> Any:
@@ -88,19 +86,13 @@ def anchored(source: Any) -> Any:
     return source
 
 
-def _read(at_least: int, shrink: Shrink, channel_order: str, image: Any) -> Picture:
-    if isinstance(image, UnreadableFile):
-        raise image
-    picture = shrink(read_image(image, at_least=at_least, channel_order=channel_order))
-    return picture._replace(pixels=picture.pixels.copy()) if hasattr(image, "__array__") else picture
-
-
-def _run(function: Callable, read: Callable, batch: Sequence[tuple[K, Any]]) -> tuple[list[K], Any, list]:
-    keys, pictures, errors = [], [], []
+def _run(function: Callable, channel_order: str, batch: Sequence[tuple[Any, Any]]) -> tuple[list, list]:
+    results, errors = [], []
     for key, image in batch:
         try:
-            pictures.append(read(image))
-            keys.append(key)
+            if isinstance(image, UnreadableFile):
+                raise image
+            results.append((key, function(key, read_image(image, channel_order=channel_order))))
         except UnreadableFile as error:
             errors.append(error)
-    return keys, function(pictures) if pictures else None, errors
+    return results, errors

@@ -1,6 +1,6 @@
 """Opening a model of format 1, which named its parts after Python classes and kept two galleries.
 
-A scene prior is taken over as it is. A recognizer is fitted again, from the vectors that it stored.
+A scene prior keeps its weights. A recognizer is fitted again, from the vectors that it stored.
 """
 
 from collections.abc import Mapping
@@ -8,8 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from foveal.context import JointModel
+from foveal.context.arrays import GRID, Prediction
 from foveal.features import Appearance, Pixels
 from foveal.foreground.search import Basis
+from foveal.gating.evidence import Evidence
 from foveal.io.state import unpack
 from foveal.numerics.sampling import fairly
 from foveal.objects.duplicates import hashed
@@ -18,6 +21,9 @@ from foveal.objects.gallery import Gallery
 from foveal.objects.recognizer import Recognizer
 from foveal.objects.samples import Samples, SetRecord, stored
 from foveal.objects.strangers import Strangers
+from foveal.scenes.learned import Learned, Usual
+from foveal.scenes.memory import Memory
+from foveal.scenes.prior import ScenePrior
 
 _FEW_COPIES = 40
 
@@ -31,7 +37,6 @@ _STAGES = {
     "ConstrainedMutualSubspaceClassifier": "cmsm",
     "Describer": "scene-describer",
     "Encoder": "cell-encoder",
-    "Evidence": "evidence",
     "Expansion": "expansion",
     "Familiarity": "familiarity",
     "Gist": "gist",
@@ -40,7 +45,6 @@ _STAGES = {
     "KernelMutualSubspaceClassifier": "kmsm",
     "KernelRidge": "kernel-ridge",
     "Layers": "cell-layers",
-    "Learned": "learned-prior",
     "LocalSubspaceClassifier": "local-subspaces",
     "Mixture": "mixture",
     "MixtureLocator": "mixture-locator",
@@ -52,9 +56,7 @@ _STAGES = {
     "Picture": "picture",
     "Pipeline": "pipeline",
     "Pixels": "pixels",
-    "Prediction": "prediction",
     "Projection": "projection",
-    "ScenePrior": "scene-prior",
     "SubspaceClassifier": "sm",
     "SupportVectorLocator": "svr-locator",
     "SupportVectorPresence": "svm-presence",
@@ -65,7 +67,7 @@ _STAGES = {
 def migrate(kind: str, state: Any, arrays: Mapping[str, np.ndarray]) -> Any:
     old = unpack(_renamed(state), arrays)
     if kind == "scenes":
-        return old.set_params(features=old.describer_.features)  # None meant the Gabor features.
+        return _prior(old)
     catalogue = old["catalogue_"]
     samples = [_samples(one, i in catalogue["members"]) for i, one in enumerate(catalogue["specimens"])]
     settings = {name: value for name, value in old.items() if not name.endswith("_")}
@@ -87,6 +89,44 @@ def _renamed(node: Any) -> Any:
     if node["class"] in _STAGES:
         return {"type": "stage", "id": _STAGES[node["class"]], "version": 1, "values": values}
     return {"type": "dict", "items": list(values.items())}
+
+
+def _prior(old: Mapping[str, Any]) -> ScenePrior:
+    """Its maps were all of the grid, and were stored flat."""
+    learned, model = old["learned_"], old["learned_"]["model"]
+    if isinstance(model, JointModel):
+        model.fixed_logits_ = model.fixed_logits_.reshape(len(model.fixed_logits_), -1, *GRID)
+    else:
+        model.fixed_ = _prediction(model.fixed_)
+    evidence = [
+        Evidence(
+            one["presence"],
+            one["groups"],
+            np.tile(GRID, (len(one["presence"]), 1)),
+            one["log_heat"].ravel(),
+            one["boxes"],
+            one["owners"],
+            None,
+        )
+        for one in learned["evidence"]
+    ]
+    usual = [Usual(one["size_weights"], one["usual_log_heat"]) for one in learned["evidence"]]
+    # None meant the Gabor features.
+    prior = ScenePrior(**{name: value for name, value in old.items() if not name.endswith("_")})
+    prior.features, prior.describer_ = old["describer_"].features, old["describer_"]
+    prior.classes_, prior.counts_, prior.n_groups_ = old["classes_"], old["counts_"], old["n_groups_"]
+    prior.learned_ = Learned(
+        learned["projection"], model, learned["familiarity"], _prediction(learned["fixed"]), evidence, usual
+    )
+    prior.memory_ = Memory(old["fingerprints_"], old["label_prints_"], np.zeros(0), None, np.zeros(0))
+    return prior
+
+
+def _prediction(old: Mapping[str, np.ndarray]) -> Prediction:
+    presence, gridded = old["presence"][0], old["occupancy"].reshape(-1, *GRID)
+    return Prediction(
+        presence, old["places"][0], presence[:, None, None].astype(np.float32) * gridded, gridded
+    )
 
 
 def _samples(old: Mapping[str, Any], cut_out: bool) -> Samples:

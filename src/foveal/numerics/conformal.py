@@ -40,6 +40,21 @@ class Conformal(NamedTuple):
         rank = np.searchsorted(self.shares * n, misses / steps * (n + 1) + 1e-6) if misses else 0
         return float(self.scores[max(rank - 1, 0)]) if misses and n else -np.inf
 
+    def widened(self, miss_rate: float, caution: float = 0.0) -> float:
+        """As `threshold` where the scores are worth enough, and otherwise by a normal prediction interval.
+
+        That widens the rate's quantile of the normal law, as they are worth so few. The threshold is the
+        lower of the scores' own quantile there, and their mean less so many deviations.
+        """
+        from scipy.special import ndtr, stdtrit
+
+        if (found := self.threshold(miss_rate, caution)) > -np.inf:
+            return found
+        n = max(self.worth, 2)
+        z = stdtrit(n - 1, miss_rate) * np.sqrt(1 + 1 / n)
+        z -= caution * np.sqrt((1 + z**2 / 2) / n)
+        return float(min(np.quantile(self.scores, ndtr(z)), self.scores.mean() + z * self.scores.std()))
+
     def extrapolated(self, miss_rate: float) -> float:
         """As `threshold`, with an exponential tail below the lowest supported rate in place of −∞."""
         if not miss_rate:

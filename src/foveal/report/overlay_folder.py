@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable, Generator, Mapping, Sequence
 from pathlib import Path
 
+import numpy as np
 from PIL import Image
 
 from foveal.errors import FovealError
@@ -12,7 +13,7 @@ from foveal.io.files import UnreadableFile
 from foveal.io.images import Picture
 from foveal.io.media import Origin
 from foveal.io.videos import read_frames
-from foveal.report.overlays import SIDE, overlay, save_picture
+from foveal.report.overlays import SIDE, overlay, save_picture, with_regions
 from foveal.scenes.estimate import Estimate
 
 
@@ -30,6 +31,9 @@ class OverlayFolder:
 
     def save(self, origin: Origin, estimates: Mapping[str, Estimate]) -> Path:
         return self.save_drawn(origin, lambda image: overlay(image, estimates))
+
+    def save_regions(self, origin: Origin, regions: np.ndarray) -> Path:
+        return self.save_drawn(origin, lambda image: with_regions(image, regions))
 
     def save_drawn(self, origin: Origin, draw: Callable[[Path | Picture], Image.Image]) -> Path:
         """`draw` gets the source, or the frame of it. A video's frames must come in order."""

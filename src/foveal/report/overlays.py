@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -11,12 +12,13 @@ from foveal.features import Gist
 from foveal.io.files import PathLike, atomic_write, suffix
 from foveal.io.images import ImageLike, read_image
 from foveal.io.lettering import write
+from foveal.numerics.resize import resize
 from foveal.objects.finding import Found
 from foveal.scenes.estimate import Estimate
 
 SIDE = 384
 MAX_CLASSES = 6  # in one overlay
-YELLOW, GREEN = "#ffd43b", "#4ade80"
+YELLOW, GREEN, RED = "#ffd43b", "#4ade80", "#ff4d4d"
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 _UNLIT = 0.25
@@ -33,7 +35,7 @@ def thumbnail(image: ImageLike, side: int = SIDE) -> Image.Image:
 
 def lit(picture: Image.Image, estimate: Estimate) -> Image.Image:
     """The picture, bright where the class is likely. The less likely its presence, the dimmer all of it."""
-    density = estimate.location_density
+    density = max(estimate.map + 1e-30, estimate.location_density, key=np.size)
     light = np.sqrt(estimate.presence * density / density.max()).astype(np.float32)
     smooth = np.asarray(Image.fromarray(light).resize(picture.size, Image.Resampling.BICUBIC)).clip(0, 1)
     shown = np.asarray(picture) * (_UNLIT + (1 - _UNLIT) * smooth[..., None]) + smooth[..., None] ** 2 * _GLOW
@@ -52,13 +54,36 @@ def with_ellipse(picture: Image.Image, estimate: Estimate) -> Image.Image:
     return Image.composite(Image.new("RGB", picture.size, YELLOW), picture, mask.reduce(3))
 
 
-def with_boxes(picture: Image.Image, boxes: np.ndarray, size: tuple[int, int]) -> Image.Image:
+def with_boxes(picture: Image.Image, boxes: np.ndarray, size: Any, colour: str = GREEN) -> Image.Image:
     """The picture with xyxy boxes, given in pixels of an image of `size`."""
     marked = picture.copy()
     draw = ImageDraw.Draw(marked)
     for box in boxes * np.tile(np.divide(picture.size, size), 2):
-        draw.rectangle(box.tolist(), outline=GREEN, width=2)
+        draw.rectangle(box.tolist(), outline=colour, width=2)
     return marked
+
+
+def with_regions(image: ImageLike, regions: np.ndarray) -> Image.Image:
+    """The picture, dimmed where a gate skips it, with the xyxy regions that run."""
+    whole = read_image(image, at_least=2 * SIDE)
+    picture = thumbnail(whole, 2 * SIDE)
+    shown = picture.point(lambda level: level * 2 // 5)
+    for box in np.rint(regions * np.tile(np.divide(picture.size, whole.size), 2)).astype(int).tolist():
+        shown.paste(picture.crop(box), box)
+    return with_boxes(shown, regions, whole.size, YELLOW)
+
+
+def close_up(image: ImageLike, box: Sequence[float], others: np.ndarray, side: int = 240) -> Image.Image:
+    """An xyxy box in red with its surroundings, and the `others` in green."""
+    pixels, size = read_image(image)
+    low, high = np.reshape(box, (2, 2))
+    sides = np.minimum(max(3 * (high - low).max(), side / 2), size)
+    corner = np.clip((low + high - sides) / 2, 0, size - sides)
+    part = np.concatenate([corner, corner + sides]) * np.tile(np.divide(pixels.shape[1::-1], size), 2)
+    width, height = np.maximum(np.rint(sides * side / sides.max()), 1).astype(int).tolist()
+    picture = Image.fromarray(resize(pixels, width, height, tuple(part))).convert("RGB")
+    picture = with_boxes(picture, others - np.tile(corner, 2), sides)
+    return with_boxes(picture, np.array([box]) - np.tile(corner, 2), sides, RED)
 
 
 def with_names(image: ImageLike, found: Sequence[Found]) -> Image.Image:

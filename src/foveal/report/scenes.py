@@ -1,21 +1,26 @@
-"""The page that shows how well a scene prior does."""
+"""The pages that show how well a scene prior does, and which labels it doubts."""
 
-import os
-from pathlib import Path
+from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any
 
 from matplotlib.figure import Figure
 from sklearn.metrics import roc_curve
 
 from foveal.io.files import PathLike, UnreadableFile
+from foveal.io.scenes import Scene
 from foveal.numerics.calibration import reliability
-from foveal.report.overlays import lit, thumbnail, with_boxes, with_ellipse
+from foveal.numerics.sampling import evenly
+from foveal.report.overlays import close_up, lit, thumbnail, with_boxes, with_ellipse
 from foveal.report.page import write_page
 from foveal.report.plots import BLUE, GREY, INK, ORANGE, chart, legend
-from foveal.scenes.evaluation import ClassEvaluation, Curve, Evaluation, SizeRecall
+from foveal.scenes.audit import Audit, Finding
+from foveal.scenes.evaluation import ClassEvaluation, Curve, Evaluation, Promise, SizeRecall
 from foveal.scenes.sample import boxes_of
+from foveal.scenes.sites import path_of
 
 _DETAILED = 20  # classes; the others have only their row in the table
+_LOST, _MOST_FINDINGS = 18, 200
 
 
 def write_report(evaluation: Evaluation, path: PathLike) -> None:
@@ -33,7 +38,35 @@ def write_report(evaluation: Evaluation, path: PathLike) -> None:
         savings=_savings,
         by_size=_by_size,
         examples=_examples,
+        lost=_lost,
     )
+
+
+def write_audit(audit: Audit, path: PathLike, top: int = 20) -> None:
+    """Save a picture of each of the `top` findings of both kinds, 200 at most, as one HTML page."""
+    shown = min(top or _MOST_FINDINGS, _MOST_FINDINGS)
+    write_page(path, "audit.html", audit=audit, pictures=lambda findings: _findings(findings[:shown]))
+
+
+def _findings(findings: Sequence[Finding]) -> list[dict[str, Any]]:
+    return [
+        shown | {"finding": one} for one in findings for shown in _close_up(one.scene, one.label, one.region)
+    ]
+
+
+def _lost(name: str, part: ClassEvaluation) -> list[dict[str, Any]]:
+    chosen = (part.lost[k] for k in evenly(len(part.lost), _LOST))
+    return [shown for scene, box in chosen for shown in _close_up(scene, name, box)]
+
+
+def _close_up(scene: Scene, name: str, box: Sequence[float]) -> list[dict[str, Any]]:
+    with suppress(UnreadableFile):  # Moved since it was read, which spoils none of the figures.
+        return [{"picture": close_up(scene.image, box, boxes_of(scene, name)), "source": _source(scene)}]
+    return []
+
+
+def _source(scene: Scene) -> str:
+    return path.name if (path := path_of(scene)) else ""
 
 
 def _roc(part: ClassEvaluation) -> Figure:
@@ -54,12 +87,12 @@ def _reliability(part: ClassEvaluation) -> Figure:
     return figure
 
 
-def _savings(curve: Curve, counted: str, baseline: str) -> Figure:
+def _savings(curve: Curve, gate: Promise, counted: str, baseline: str) -> Figure:
     figure, axes = chart(f"Recall of {counted}", "Detector calls saved")
-    axes.plot(curve.recalls, 1 - curve.prior, color=BLUE, label="Prior")
+    axes.plot(curve.recalls, 1 - curve.prior, color=BLUE, label="Prior, in hindsight")
     axes.plot(curve.recalls, 1 - curve.fixed, color=ORANGE, label=baseline)
-    axes.axvline(0.95, linestyle=":", color=GREY)
-    axes.set_xlim(curve.recalls[0], 1.01)
+    axes.plot(gate.recall, gate.skipped, "o", color=INK, label="The gate", clip_on=False)
+    axes.set_xlim(min(curve.recalls[0], gate.recall), 1.01)
     legend(axes)
     return figure
 
@@ -83,6 +116,5 @@ def _examples(name: str, part: ClassEvaluation) -> list[dict[str, Any]]:
         except UnreadableFile:  # Moved since it was evaluated, which spoils none of the figures.
             continue
         marked = with_boxes(with_ellipse(lit(picture, estimate), estimate), boxes_of(scene, name), scene.size)
-        source = Path(scene.image).name if isinstance(scene.image, str | os.PathLike) else ""
-        shown.append({"picture": marked, "source": source, "presence": estimate.presence})
+        shown.append({"picture": marked, "source": _source(scene), "presence": estimate.presence})
     return shown

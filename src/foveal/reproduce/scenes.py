@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,11 +26,12 @@ from foveal.io.annotations import read_scenes
 from foveal.io.scenes import Scene
 from foveal.numerics.threads import thread_map
 from foveal.reproduce.tables import Table, spread
-from foveal.scenes.audit import Finding, audit
-from foveal.scenes.evaluation import RECALLS, ClassEvaluation, evaluate
-from foveal.scenes.learned import Learned, Study
-from foveal.scenes.prior import ScenePrior
-from foveal.scenes.sample import Describer, Sample, boxes_of, describe_scenes
+from foveal.scenes.audit import Finding
+from foveal.scenes.describer import Describer
+from foveal.scenes.evaluation import ClassEvaluation
+from foveal.scenes.sample import Sample, boxes_of, targets_of
+from foveal.scenes.scoring import RECALLS, Case, Scorer
+from foveal.scenes.training import Trainer
 
 CLASSES = ("car", "person", "sign")
 DRAWS = 10  # Reported figures use the seeds from 0 up; settings are chosen on seeds from 1000 up.
@@ -109,9 +110,10 @@ def reproduce(
         filter_responses(street.image, out / "filter-responses.png")
 
     seeds = range(min(draws or DRAWS, DRAWS))
-    samples = {"Default": describe(scenes, Gist())}
-    if backbone:
-        samples["Backbone"] = describe(scenes, Backbone())
+    methods: dict[str, Any] = {"Default": None, "Gabor": "gabor"} | (
+        {"Backbone": Backbone()} if backbone else {}
+    )
+    samples = {method: describe(scenes, features, names) for method, features in methods.items()}
 
     def measure(trial: Callable[..., Any], **options: Any) -> dict[tuple[str, str], list]:
         return {
@@ -121,34 +123,43 @@ def reproduce(
         }
 
     balanced = measure(held_out, balanced=True)
-    yield from _paper_tables(describe(scenes, Gist.paper(), cells=False), seeds, balanced)
+    yield from _paper_tables(describe(scenes, Gist.paper(), ["car"], cells=False).sample, seeds, balanced)
     yield _balanced_table(balanced)
     yield from _natural_tables(measure(held_out, balanced=False))
     yield _audit_table(measure(caught))
 
 
-def describe(scenes: Sequence[Scene], features: Any, cells: bool = True) -> Sample:
-    return describe_scenes(Describer.suited(features, cells), scenes, None, None, None, None)
+class Described(NamedTuple):
+    """Every scene's descriptions, and what trains on them as `ScenePrior().fit` would."""
+
+    trainer: Trainer
+    sample: Sample
 
 
-def _train(sample: Sample, name: str) -> tuple[Study, Learned]:
-    """What `ScenePrior().fit` does once it has the features. One thread, as the draws run side by side."""
-    defaults, model = ScenePrior(), JointModel()
-    study = Study.prepare(sample, [name], model.n_components, defaults.n_folds)
-    return study, Learned.fit(study, model, defaults.random_state, 1)
+def describe(scenes: Sequence[Scene], features: Any, classes: list[str], cells: bool = True) -> Described:
+    describer = Describer.suited(features, cells, scenes, classes)
+    trainer = Trainer(describer, JointModel(), classes, scenes, [None] * len(scenes))
+    if len(sample := trainer.sample()) < len(scenes):
+        raise FovealError("These are more scenes than SIFT Flow has, and too many to keep. Give its folder.")
+    return Described(replace(trainer, n_jobs=1), sample)  # One thread, as the draws run side by side.
 
 
-def held_out(sample: Sample, name: str, seed: int, *, balanced: bool) -> ClassEvaluation:
+def held_out(described: Described, name: str, seed: int, *, balanced: bool) -> ClassEvaluation:
     """Train on one draw, and measure on its test scenes."""
-    train, test = split(sample.scenes, name, seed, balanced=balanced)
-    return evaluate(sample, [name], [(_train(sample.take(train), name)[1], test)], TILE, 0)[name]
+    trainer, sample = replace(described.trainer, classes=[name]), described.sample
+    train, test = split(trainer.scenes, name, seed, balanced=balanced)
+    learned = trainer.learn(trainer.study([sample[row] for row in train]))
+    scorer = Scorer([name], 0.95, ((TILE, TILE), (0, 0)))
+    for row in test:
+        scorer.add(learned, Case(sample[row].scene, None, sample[row].descriptions[0]))
+    return scorer.finish()[name]
 
 
-def caught(sample: Sample, name: str, seed: int) -> tuple[float, float]:
+def caught(described: Described, name: str, seed: int) -> tuple[float, float]:
     """The shares of moved boxes and of deleted labels that the audit puts in the top tenth of each list."""
-    scenes, moved, deleted = corrupt(sample.scenes, name, seed)
-    study, learned = _train(sample._replace(scenes=scenes), name)
-    found = audit(study, learned.model, ScenePrior().random_state, 1)
+    scenes, moved, deleted = corrupt(described.trainer.scenes, name, seed)
+    sample = [one._replace(scene=scene) for one, scene in zip(described.sample, scenes, strict=True)]
+    found = replace(described.trainer, classes=[name], scenes=scenes).audit(sample)
 
     def share(faults: set[tuple], findings: list[Finding]) -> float:
         return len(faults & {(one.index, one.box) for one in findings[: len(findings) // 10]}) / len(faults)
@@ -158,8 +169,11 @@ def caught(sample: Sample, name: str, seed: int) -> tuple[float, float]:
 
 def paper_trial(sample: Sample, seed: int) -> dict[Any, Any]:
     """Each of the paper's estimators on one balanced draw: its accuracies, or its errors."""
-    train, test = split(sample.scenes, "car", seed, balanced=True)
-    features, targets = sample.description.features, sample.targets(["car"])
+    train, test = split([one.scene for one in sample], "car", seed, balanced=True)
+    features, targets = (
+        np.array([one.descriptions[0].features for one in sample]),
+        targets_of(sample, ["car"]),
+    )
     vectors = Projection.fit(features[train], PaperModel().n_components)(features)[0]
     present, centers = targets.present[:, 0], targets.places[:, 0, :2]
     results: dict[Any, Any] = {}

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from foveal.context.arrays import GRID, Prediction
+from foveal.context.arrays import Prediction
 from foveal.errors import FovealError
+from foveal.gating.tiles import TINY
 from foveal.numerics.calibration import apply_linear
-from foveal.scenes.evidence import TINY, size_scores
-from foveal.scenes.tiles import cell_weights
+from foveal.numerics.grids import mean_under
+from foveal.scenes.describer import Description
+from foveal.scenes.learned import Learned, size_scores
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,17 +20,32 @@ class Estimate:
 
     presence: the probability that the class is in the image.
     center, spread: the mean `(x, y)` and the standard deviation `(σx, σy)` of its pixels, if it is.
-    heatmap: the probability that each cell of a grid over the image holds the class.
+    map: the probability that each cell holds the class, in as many rows and columns as the objects need.
+    heatmap: the same for the cells of a 16×16 grid.
     location_density: where the class is, given that it is present. It sums to 1.
     """
 
     presence: float
     center: tuple[float, float]
     spread: tuple[float, float]
+    map: np.ndarray = field(repr=False)
     heatmap: np.ndarray = field(repr=False)
     location_density: np.ndarray = field(repr=False)
     image_size: tuple[int, int] = field(repr=False)
     _size_weights: np.ndarray = field(repr=False)
+
+    @classmethod
+    def of(cls, prediction: Prediction, size: tuple[int, int], size_weights: np.ndarray) -> "Estimate":
+        """From the prediction of one class."""
+        density = prediction.gridded + TINY if prediction.density is None else prediction.density
+        presence, (x, y, sx, sy) = float(prediction.presence), (prediction.places * (size * 2)).tolist()
+        maps = prediction.heat, presence * prediction.gridded, density / density.sum(dtype=np.float64)
+        return cls(presence, (x, y), (sx, sy), *maps, size, size_weights)
+
+    @property
+    def stride(self) -> tuple[float, float]:
+        """The width and height of a cell of `map`."""
+        return self.image_size[0] / self.map.shape[1], self.image_size[1] / self.map.shape[0]
 
     def size_at(self, x: float, y: float) -> tuple[float, float]:
         """The usual (width, height) of an object whose middle is at this point of this scene."""
@@ -38,9 +55,8 @@ class Estimate:
         return float(width), float(height)
 
     def heat_in(self, xyxy: Any) -> np.ndarray:
-        """The mean of the heatmap in each box."""
-        boxes = np.asarray(xyxy, float).reshape(-1, 4) / (*self.image_size, *self.image_size)
-        return cell_weights(boxes) @ self.heatmap.ravel()
+        """The mean of the map in each box."""
+        return mean_under(self.map, np.asarray(xyxy, float).reshape(-1, 4) / (self.image_size * 2))
 
 
 class Estimates(dict[str, Estimate]):
@@ -49,32 +65,19 @@ class Estimates(dict[str, Estimate]):
     size: tuple[int, int]
     familiar: bool
 
+    @classmethod
+    def of(
+        cls, learned: Learned, classes: list[str], description: Description, size: tuple[int, int]
+    ) -> "Estimates":
+        estimates = cls()
+        estimates.size, (prediction, estimates.familiar) = size, learned.predict(description)
+        for label, (name, usual) in enumerate(zip(classes, learned.usual, strict=True)):
+            estimates[name] = Estimate.of(prediction.of(label), size, usual.size_weights)
+        return estimates
+
     def __missing__(self, name: str) -> Estimate:
         raise UnknownClass(f"This prior knows {', '.join(map(repr, self))}, and not {name!r}.")
 
 
 class UnknownClass(FovealError, KeyError):
     __str__ = FovealError.__str__
-
-
-def as_estimates(
-    prediction: Prediction,
-    trust: np.ndarray,
-    sizes: list[tuple[int, int]],
-    classes: list[str],
-    size_weights: list[np.ndarray],
-) -> list[Estimates]:
-    shape = (*prediction.presence.shape, GRID, GRID)
-    density = prediction.occupancy.reshape(shape) + TINY if prediction.density is None else prediction.density
-    density = density / density.sum(axis=(2, 3), keepdims=True, dtype=np.float64)
-    heat = prediction.heat.reshape(shape)
-    places = (prediction.places * np.array([size * 2 for size in sizes])[:, None]).tolist()
-    results = []
-    for row, (size, presence) in enumerate(zip(sizes, prediction.presence.tolist(), strict=True)):
-        estimates = Estimates()
-        estimates.size, estimates.familiar = size, bool(trust[row] >= 1)
-        for k, (x, y, sx, sy) in enumerate(places[row]):
-            maps = heat[row, k], density[row, k]
-            estimates[classes[k]] = Estimate(presence[k], (x, y), (sx, sy), *maps, size, size_weights[k])
-        results.append(estimates)
-    return results

@@ -1,53 +1,51 @@
-"""How well a prior does on scenes that it has not seen, beside one fixed map."""
+"""How well a prior and its gates do on scenes that it has not seen."""
 
-from collections import defaultdict
-from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from foveal.context.arrays import Prediction
 from foveal.errors import FovealError
 from foveal.io.scenes import Scene
-from foveal.numerics.calibration import calibration_error
-from foveal.numerics.metrics import auroc
-from foveal.numerics.sampling import evenly
-from foveal.scenes.estimate import Estimate, as_estimates
-from foveal.scenes.learned import Learned
-from foveal.scenes.sample import Description, Sample
-from foveal.scenes.tiles import Pair, best_tile_scores, lay_tiles, tile_weights, tiling_of
+from foveal.scenes.estimate import Estimate
 
-RECALLS = (0.9, 0.95, 0.99)
-_CURVE = np.linspace(0.5, 1, 101)
-_SIZES = (0, 1 / 32, 1 / 16, 1 / 8, 1 / 4, np.inf)  # The side of an object, as a share of the image's.
 _MARGIN = 0.9  # The prior beats the fixed map when it needs less than this share of its work.
 
 
 class Curve(NamedTuple):
-    """The share of all frames, tiles or cells that must be searched, best first, to reach each recall."""
+    """In hindsight: the share of all frames, tiles or cells to search, best first, for each recall."""
 
     recalls: np.ndarray
     prior: np.ndarray
     fixed: np.ndarray
 
     def at(self, recall: float) -> tuple[float, float]:
-        return float(np.interp(recall, self.recalls, self.prior)), float(
-            np.interp(recall, self.recalls, self.fixed)
-        )
+        prior, fixed = (float(np.interp(recall, self.recalls, shares)) for shares in (self.prior, self.fixed))
+        return prior, fixed
 
 
 class Promise(NamedTuple):
-    """What a gate did when it was asked for a recall."""
+    """What a gate did when it was asked for a recall. `idle` is its reason for skipping nothing."""
 
     mode: str  # "frames" or "tiles"
     asked: float
     recall: float
     skipped: float
+    idle: str | None = None
+
+
+class Kept(NamedTuple):
+    """Of the images of one site, or under one change: the shares kept of those with the class."""
+
+    name: str
+    n_images: int
+    frames: float
+    n_objects: int
+    objects: float
 
 
 class SizeRecall(NamedTuple):
-    """Objects whose side is from `low` to `high` of the image's, and the share kept by tiles at 0.95."""
+    """Objects whose side is from `low` to `high` of the image's, and the share that tiles kept."""
 
     low: float
     high: float
@@ -60,9 +58,20 @@ class Example(NamedTuple):
     estimate: Estimate
 
 
+class Lost(NamedTuple):
+    """An object in no tile that ran. `box` is xyxy, in pixels."""
+
+    scene: Scene
+    box: tuple[float, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class ClassEvaluation:
-    """Errors are root mean squares `(x, y)`, as shares of the image's sides. `auroc` needs negatives."""
+    """Errors are root mean squares `(x, y)`, as shares of the image's sides. `auroc` needs negatives.
+
+    `asked` is the recall of the gates behind `gates`, `by_site`, `by_change`, `by_size` and `lost`.
+    `perfect` is the share of frames, and of tiles, that a gate that knew the labels would skip.
+    """
 
     presence: np.ndarray
     present: np.ndarray
@@ -74,9 +83,18 @@ class ClassEvaluation:
     frames: Curve
     tiles: Curve
     cells: Curve
+    asked: float
     promises: list[Promise]
+    perfect: dict[str, float]
+    by_site: list[Kept]
+    by_change: list[Kept]
     by_size: list[SizeRecall]
+    lost: list[Lost]
     examples: list[Example]
+
+    @property
+    def gates(self) -> dict[str, Promise]:
+        return {promise.mode: promise for promise in self.promises if promise.asked == self.asked}
 
     @property
     def too_few(self) -> bool:
@@ -84,17 +102,21 @@ class ClassEvaluation:
 
     @property
     def beats_fixed_map(self) -> bool:
-        prior, fixed = self.tiles.at(0.95)
-        return prior < _MARGIN * fixed and not self.too_few
+        """At the recall that the gate reached."""
+        gate = self.gates["tiles"]
+        return 1 - gate.skipped < _MARGIN * self.tiles.at(gate.recall)[1] and not self.too_few
 
     @property
     def verdict(self) -> str:
-        prior, fixed = self.tiles.at(0.95)
-        figures = (
-            f"To keep 95% of the objects it searches {prior:.0%} of the tiles, and one fixed map {fixed:.0%}."
-        )
+        gate = self.gates["tiles"]
         if self.too_few:
             return f"{self.present.sum()} images with the class are too few to tell whether the prior helps."
+        if gate.idle and gate.skipped < 0.01:
+            return f"The gate skips no tiles: {gate.idle}"
+        figures = (
+            f"Asked for {100 * gate.asked:g}%, the gate keeps {gate.recall:.1%} of the objects and skips "
+            f"{gate.skipped:.0%} of the tiles."
+        )
         if self.beats_fixed_map:
             return f"The prior beats a fixed map. {figures}"
         return f"The prior does not beat a fixed map. {figures} A fixed region of interest will do as well."
@@ -103,32 +125,44 @@ class ClassEvaluation:
         """The figures, as plain values."""
         searched = {mode: getattr(self, mode).at(0.95) for mode in ("frames", "tiles", "cells")}
         names = (
-            "accuracy",
-            "auroc",
-            "calibration_error",
-            "center_error",
-            "fixed_center_error",
-            "beats_fixed_map",
+            "accuracy auroc calibration_error center_error fixed_center_error beats_fixed_map asked perfect"
         )
         return {
             "n_images": len(self.present),
             "n_present": int(self.present.sum()),
-            **{name: getattr(self, name) for name in names},
+            **{name: getattr(self, name) for name in names.split()},
             "searched_at_95": {
                 mode: {"prior": prior, "fixed": fixed} for mode, (prior, fixed) in searched.items()
             },
             "gates": [promise._asdict() for promise in self.promises],
+            "by_site": [kept._asdict() for kept in self.by_site],
+            "by_change": [kept._asdict() for kept in self.by_change],
         }
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """The results of each class that the scenes have, by name."""
+    """The results of each class that the scenes have, by name.
+
+    `n_unfamiliar` images passed as unlike the training images, and `n_near_copies` nearly repeat one.
+    """
 
     classes: dict[str, ClassEvaluation]
     n_images: int
     cross_validated: bool
     tiling: str
+    n_unfamiliar: int
+    n_near_copies: int
+
+    @property
+    def flattered(self) -> str | None:
+        """A warning, if more test images than by chance are near copies of training images."""
+        if self.n_near_copies <= self.n_images / 50:
+            return None
+        return (
+            f"{self.n_near_copies} of the {self.n_images} test images are near copies of training images, "
+            "so these figures are better than a new site will get. Test on other sites, videos or days."
+        )
 
     def __getitem__(self, name: str) -> ClassEvaluation:
         if name not in self.classes:
@@ -141,151 +175,3 @@ class Evaluation:
         return "\n".join(
             f"{name}: accuracy {part.accuracy:.1%}. {part.verdict}" for name, part in self.classes.items()
         )
-
-
-def search_curve(everything: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    """The share of `everything` that scores above enough of `wanted`. Ties are searched in random order."""
-    levels, counts = np.unique(wanted, return_counts=True)
-    ordered, found = np.sort(everything), np.cumsum(counts[::-1]) / len(wanted)
-    above, down_to = (
-        1 - np.searchsorted(ordered, levels[::-1], side) / len(ordered) for side in ("right", "left")
-    )
-    step = np.minimum(np.searchsorted(found, _CURVE - 1e-9), len(found) - 1)
-    short = (found[step] - _CURVE) * len(wanted) / counts[::-1][step]
-    return down_to[step] - short * (down_to - above)[step]
-
-
-def _root_mean_square(misses: np.ndarray) -> tuple[float, float]:
-    x, y = np.sqrt((misses**2).mean(axis=0)).tolist()
-    return x, y
-
-
-class _Tally:
-    """Gathers one class's results over trials and image sizes."""
-
-    def __init__(self) -> None:
-        self.parts: dict[str, list[np.ndarray]] = defaultdict(list)
-        self.examples: list[Example] = []
-
-    def add(self, **arrays: np.ndarray) -> None:
-        for name, array in arrays.items():
-            self.parts[name].append(array)
-
-    def finish(self) -> ClassEvaluation:
-        got = {name: np.concatenate(parts) for name, parts in self.parts.items()}
-        presence, present, occupied = got["presence"], got["present"], got["occupied"]
-        frames = search_curve(presence, presence[present]), _CURVE
-        tiles = (search_curve(got[f"{whose}_tiles"], got[f"{whose}_objects"]) for whose in ("prior", "fixed"))
-        cells = (search_curve(got[name].ravel(), got[name][occupied]) for name in ("heat", "fixed_heat"))
-        modes = (
-            ("frames", got["frame_kept"][present], got["frame_kept"]),
-            ("tiles", got["found"], got["tile_run"]),
-        )
-        bands = np.searchsorted(_SIZES, got["sides"], "right") - 1
-        ranked = sorted(self.examples, key=lambda example: -example.estimate.presence)
-        return ClassEvaluation(
-            presence,
-            present,
-            float(((presence > 0.5) == present).mean()),
-            None if present.all() else auroc(presence[present], presence[~present]),
-            calibration_error(presence, present),
-            _root_mean_square(got["miss"]),
-            _root_mean_square(got["fixed_miss"]),
-            Curve(_CURVE, *frames),
-            Curve(_CURVE, *tiles),
-            Curve(_CURVE, *cells),
-            [
-                Promise(mode, asked, float(kept[:, k].mean()), float(1 - run[:, k].mean()))
-                for mode, kept, run in modes
-                for k, asked in enumerate(RECALLS)
-            ],
-            [
-                SizeRecall(
-                    _SIZES[k],
-                    _SIZES[k + 1],
-                    int((bands == k).sum()),
-                    float(got["found"][bands == k, 1].mean()),
-                )
-                for k in np.unique(bands)
-            ],
-            [ranked[k] for k in np.unique(np.linspace(0, len(ranked) - 1, 6).round().astype(int))],
-        )
-
-
-def _tiles(size: Pair, tiling: tuple[Pair, Pair] | None) -> np.ndarray:
-    return lay_tiles(size, *tiling) / (*size, *size) if tiling else lay_tiles((4, 4), (1, 1), (0, 0)) / 4
-
-
-def _predict(learned: Learned, description: Description, rows: np.ndarray) -> tuple[Prediction, np.ndarray]:
-    batches = (
-        learned.predict(Description(*(part[at] for part in description)))
-        for at in np.array_split(rows, len(rows) // 32 + 1)
-    )
-    *parts, trust = map(np.concatenate, zip(*((*found[:3], trust) for found, trust in batches), strict=True))
-    return Prediction(*parts), trust
-
-
-def _try(
-    tallies: dict[str, _Tally],
-    sample: Sample,
-    learned: Learned,
-    rows: np.ndarray,
-    tiling: tuple[Pair, Pair] | None,
-) -> None:
-    prediction, trust = _predict(learned, sample.description, rows)
-    strange, sample = trust < 1, sample.take(rows)
-    targets, sizes = sample.targets(list(tallies)), [scene.size for scene in sample.scenes]
-    by_size = defaultdict(list)
-    for row, size in enumerate(sizes):
-        by_size[size if tiling else (1, 1)].append(row)
-    for label, (name, tally) in enumerate(tallies.items()):
-        evidence, present = learned.evidence[label], targets.present[:, label]
-        presence, fixed = prediction.presence[:, label], learned.fixed.occupancy[0, label]
-        heat = (presence[:, None] * prediction.occupancy[:, label]).astype(np.float32)
-        centers = targets.places[present, label, :2]
-        tally.add(
-            presence=presence,
-            present=present,
-            miss=prediction.places[present, label, :2] - centers,
-            fixed_miss=learned.fixed.places[0, label, :2] - centers,
-            heat=heat,
-            fixed_heat=np.broadcast_to(fixed, heat.shape),
-            occupied=targets.cells(np.arange(len(rows)), label),
-            frame_kept=(presence[:, None] >= [evidence.frame_threshold(r) for r in RECALLS])
-            | strange[:, None],
-        )
-        for size, alike in by_size.items():
-            tiles, (boxes, owners) = _tiles(size, tiling), sample.boxes(np.array(alike), name)
-            least = [evidence.tile_threshold(tiles, recall) for recall in RECALLS]
-            for whose, maps in (("fixed", np.tile(fixed, (len(alike), 1))), ("prior", heat[alike])):
-                scores = maps @ tile_weights(tiles)
-                best = best_tile_scores(boxes, owners, tiles, scores)
-                tally.add(**{f"{whose}_tiles": scores.ravel(), f"{whose}_objects": best})
-            tally.add(
-                tile_run=((scores[..., None] >= least) | strange[alike, None, None]).reshape(
-                    -1, len(RECALLS)
-                ),
-                found=(best[:, None] >= least) | strange[alike][owners, None],
-                sides=np.sqrt((boxes[:, 2:] - boxes[:, :2]).prod(axis=1)),
-            )
-        ranked = np.flatnonzero(present)[np.argsort(presence[present])]
-        for row in ranked[evenly(len(ranked), 20)]:
-            one = Prediction(*(part[row : row + 1, label : label + 1] for part in prediction[:3]))  # type: ignore[index]
-            estimates = as_estimates(one, trust[row:], [sizes[row]], [name], [evidence.size_weights])
-            tally.examples.append(Example(sample.scenes[row], estimates[0][name]))
-
-
-def evaluate(
-    sample: Sample, classes: list[str], trials: Iterable[tuple[Learned, np.ndarray]], tile: Any, overlap: Any
-) -> Evaluation:
-    """Each trial is a trained prior and the rows of the sample to test it on."""
-    tiling = tiling_of(tile, overlap)
-    tallies, counts = {name: _Tally() for name in classes}, []
-    for learned, rows in trials:
-        _try(tallies, sample, learned, rows, tiling)
-        counts.append(len(rows))
-    results = {name: tally.finish() for name, tally in tallies.items() if tally.examples}
-    if not results:
-        raise FovealError(f"These scenes have none of the prior's classes: {', '.join(map(repr, classes))}.")
-    described = "{}×{} px".format(*tiling[0]) if tiling else "a quarter of each side"
-    return Evaluation(results, sum(counts), len(counts) > 1, described)

@@ -3,24 +3,25 @@
 import logging
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 from PIL import Image, ImageOps
 
 from foveal.errors import FovealError, OnError
+from foveal.gating.plan import Plan
+from foveal.gating.tiles import Pair, tiles_of, tiling_of
 from foveal.io.media import Origin
 from foveal.numerics.estimator import require_between, require_count
 from foveal.scenes.estimate import Estimates
-from foveal.scenes.evidence import Evidence
 from foveal.scenes.labelling import require_detections
-from foveal.scenes.tiles import Pair, lay_tiles, tile_weights, tiling_of
 
 if TYPE_CHECKING:
     from foveal.scenes.prior import ScenePrior
 
 Detector = Callable[[Any], Any]
+
+_log = logging.getLogger("foveal")
 
 
 class Decision(NamedTuple):
@@ -35,26 +36,12 @@ class Decision(NamedTuple):
         return len(self.regions) > 0
 
 
-class Plan(NamedTuple):
-    """How frames of one size are cut up and judged. Without `weights`, the frame is judged whole."""
-
-    regions: np.ndarray  # (regions, 4)
-    weights: np.ndarray | None  # (cells, regions)
-    thresholds: list[float]  # one for each class
-
-
-def make_plan(evidence: list[Evidence], recall: float, tiling: tuple[Pair, Pair] | None, size: Pair) -> Plan:
-    if tiling is None:
-        return Plan(np.array([[0, 0, *size]]), None, [part.frame_threshold(recall) for part in evidence])
-    regions = lay_tiles(size, *tiling)
-    tiles = regions / (*size, *size)
-    return Plan(regions, tile_weights(tiles), [part.tile_threshold(tiles, recall) for part in evidence])
-
-
 class Gate:
     """Skips the frames or tiles where none of the classes is likely. Make one with `ScenePrior.gate`.
 
     With `max_skip` a gate counts frames, so give each video its own gate and ask it once about each frame.
+
+    n_frames, n_unfamiliar: the frames judged, and those that passed for being unlike the training images.
     """
 
     def __init__(
@@ -72,10 +59,10 @@ class Gate:
             require_count("max_skip", max_skip, 0)
         self.prior, self.classes, self.recall = prior, classes, recall
         self.max_skip, self.channel_order = max_skip, channel_order
-        evidence = [prior.learned_.evidence[prior.classes_.index(name)] for name in classes]
-        tiling = tiling_of(tile, overlap)
-        self._plan = lru_cache(256)(partial(make_plan, evidence, recall, tiling))
-        self._overlapping = tiling is not None and any(tiling[1])
+        self.tiling = tiling_of(tile, overlap)
+        evidence = dict(zip(prior.classes_, prior.learned_.evidence, strict=True))
+        self._plans = {name: Plan(evidence[name], recall) for name in classes}
+        self.n_frames = self.n_unfamiliar = 0
         self._warned = False
         self.reset()
 
@@ -106,24 +93,35 @@ class Gate:
 
     def judge(self, estimates: Estimates) -> Decision:
         """Decide from estimates that are already at hand."""
-        regions, weights, thresholds = self._plan(estimates.size)
+        regions = tiles_of(estimates.size, self.tiling).regions(estimates.size)
         run = np.full(len(regions), not estimates.familiar)
-        for name, least in zip(self.classes, thresholds, strict=True):
-            found = estimates[name]
-            run |= (found.presence if weights is None else found.heatmap.ravel() @ weights) >= least
-            if least == -np.inf and self.recall < 1 and not self._warned:
+        for name, plan in self._plans.items():
+            verdicts = plan(estimates[name].presence, estimates[name].map, estimates.size, self.tiling)
+            run |= verdicts.run
+            if verdicts.threshold.idle and not self._warned:
                 self._warned = True
-                logging.getLogger("foveal").warning(
-                    f"The gate passes everything: its training scenes have too few distinct examples of "
-                    f"{name!r}, or none without it, to skip any at a recall of {self.recall:g}. "
-                    "Train on more, or ask for less."
-                )
+                _log.warning(f"The gate passes everything: {verdicts.threshold.idle.format(repr(name))}")
+        self._count(estimates.familiar)
         if self.max_skip is not None:
             # Counted for each tile, so that a track in a quiet corner is refreshed too.
             skipped = self._skipped if len(self._skipped) == len(run) else self._skipped.max()
             run |= skipped >= self.max_skip
             self._skipped = np.where(run, 0, skipped + 1)
         return Decision(regions[run], len(regions), estimates)
+
+    def _count(self, familiar: bool) -> None:
+        self.n_frames += 1
+        self.n_unfamiliar += not familiar
+        # One in a hundred is usual. More are told of at 10, 100, 1,000 and so on.
+        if (
+            not familiar
+            and 20 * self.n_unfamiliar > self.n_frames
+            and np.log10(self.n_unfamiliar) in range(1, 12)
+        ):
+            _log.warning(
+                f"So far {self.n_unfamiliar:,} of {self.n_frames:,} frames were unlike the training images, "
+                "and passed whole. To skip more, train on some of them."
+            )
 
     def wrap(
         self, detector: Detector, *, channel_order: str | None = None, iou_threshold: float = 0.5
@@ -148,7 +146,7 @@ class Gate:
             found = sv.Detections.merge(
                 [_moved(detector(_crop(image, region)), region[:2], estimates.size) for region in regions]
             )
-            mergeable = self._overlapping and len(found) and found.confidence is not None
+            mergeable = self.tiling and any(self.tiling[1]) and len(found) and found.confidence is not None
             return (
                 found.with_nms(iou_threshold, class_agnostic=found.class_id is None) if mergeable else found
             )

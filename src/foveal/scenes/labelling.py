@@ -8,7 +8,7 @@ import numpy as np
 
 from foveal.errors import FovealError, OnError, report
 from foveal.io.files import UnreadableFile
-from foveal.io.images import Picture, read_image
+from foveal.io.images import Packed, Picture, read_image
 from foveal.io.media import find_images
 from foveal.io.scenes import Scene, Scenes
 from foveal.numerics.estimator import require_between, require_count
@@ -53,7 +53,7 @@ def label_scenes(
     names: Names | None = None,
     min_confidence: float = 0.0,
     every: int = 1,
-    size: int = 128,
+    size: int | None = None,
     channel_order: str = "rgb",
     on_error: OnError | None = None,
 ) -> Scenes:
@@ -62,11 +62,12 @@ def label_scenes(
     detector: takes an `(H, W, 3)` array and returns `supervision.Detections`.
     names: the name of each class number, where the detections carry none.
     every: label one frame in this many of each video.
-    size: frames and arrays are kept in memory as squares of this side; files are read again.
+    size: frames and arrays stay in memory as JPEG, or as squares of this side. Files are read again.
     channel_order: of the arrays that the detector takes, and of those among `inputs`.
     """
     require_count("every", every)
-    require_count("size", size)
+    if size is not None:
+        require_count("size", size)
     require_between("min_confidence", min_confidence, 0, 1)
     scenes = []
     for origin, image in find_images(inputs):
@@ -80,7 +81,8 @@ def label_scenes(
             report(error, on_error)
             continue
         rgb = picture.pixels if picture.pixels.ndim == 3 else np.dstack([picture.pixels] * 3)
-        small = image if isinstance(image, Path) else Picture(resize(rgb, size, size).copy(), picture.size)
+        if not isinstance(image, Path):
+            image = Packed(rgb) if size is None else Picture(resize(rgb, size, size).copy(), picture.size)
         detections = detector(np.array(rgb[..., ::-1] if channel_order == "bgr" else rgb, order="C"))
         labels = class_names(detections, names) or ["object"] * len(detections)
         boxes = np.clip(detections.xyxy, 0, picture.size * 2)
@@ -89,7 +91,7 @@ def label_scenes(
             kept &= detections.confidence >= min_confidence
         group = None if origin.frame is None else str(origin.source)
         scenes.append(
-            Scene(small, picture.size, tuple(labels[k] for k in np.flatnonzero(kept)), boxes[kept], group)
+            Scene(image, picture.size, tuple(labels[k] for k in np.flatnonzero(kept)), boxes[kept], group)
         )
     if not scenes:
         raise FovealError("There is nothing to label. Give images, folders of images, or videos.")

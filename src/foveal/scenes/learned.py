@@ -1,77 +1,92 @@
 """A trained prior, from descriptions to predictions. It knows nothing of images."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import clone
 
-from foveal.context.arrays import N_CELLS, Inputs, Prediction, Targets, fixed_prediction, fold_batches
+from foveal.context.arrays import Inputs, Prediction, Targets, fixed_prediction
+from foveal.context.encoders import Encoder
 from foveal.context.familiarity import Familiarity
-from foveal.context.folds import assign_folds, find_groups
+from foveal.context.folds import assign_folds, find_groups, named_groups
 from foveal.context.projection import Projection
+from foveal.errors import FovealError
+from foveal.gating.evidence import Evidence
+from foveal.gating.tiles import TINY
+from foveal.numerics.calibration import fit_linear
 from foveal.numerics.estimator import require_count
+from foveal.numerics.grids import mean_under, regridded
 from foveal.numerics.sampling import evenly
 from foveal.numerics.stages import stage
 from foveal.numerics.threads import serial_blas, thread_map
-from foveal.scenes.evidence import MAX_SCENES, Evidence
-from foveal.scenes.sample import Description, Sample
+from foveal.scenes.describer import Description
+from foveal.scenes.sample import Sample, targets_of
+from foveal.scenes.sites import original_of
 
 _LEAST_PLACE = np.array([0, 0, 1e-3, 1e-3])
+_LIKENESS_COMPONENTS = 96
+_EVIDENCE_SCENES = 4000  # of each class, with their copies
+
+
+def likenesses(sample: Sample) -> tuple[Projection, np.ndarray, np.ndarray]:
+    """The space in which near copies are sought, and each scene's vector and residual in it."""
+    raw = np.array([example.identity.likeness for example in sample])
+    with serial_blas():
+        projection = Projection.fit(raw, _LIKENESS_COMPONENTS)
+        return projection, *projection(raw)
 
 
 class Study(NamedTuple):
-    """A sample, made ready for learning."""
+    """A sample, with its labels and the folds that will calibrate it. Arrays have a row for each scene."""
 
     sample: Sample
     classes: list[str]
-    projection: Projection
-    inputs: Inputs
-    residuals: np.ndarray
     targets: Targets
     groups: np.ndarray
     folds: np.ndarray
 
     @classmethod
-    def prepare(cls, sample: Sample, classes: list[str], n_components: int, n_folds: int) -> "Study":
-        require_count("n_components", n_components)
-        require_count("n_folds", n_folds, 2)
-        features, cells, _ = sample.description
-        projection = Projection.fit(features, n_components)
-        parts = [projection(features[start : start + 1024]) for start in range(0, len(features), 1024)]
-        vectors, residuals = map(np.concatenate, zip(*parts, strict=True))
-        targets, groups = sample.targets(classes), find_groups(vectors, sample.names)
-        folds = assign_folds(groups, targets.present, n_folds)
-        inputs = Inputs(vectors, cells, sample.mirror)
-        return cls(sample, classes, projection, inputs, residuals, targets, groups, folds)
+    def prepare(cls, sample: Sample, classes: list[str], n_folds: int, by_site: bool = True) -> "Study":
+        """Unless `by_site`, only the copies of one original stay together."""
+        if len(sample) < 2:
+            raise FovealError("There are too few separate images to hold any out. Give more, or more groups.")
+        sites, originals = [one.site for one in sample], [original_of(one.scene) for one in sample]
+        with serial_blas():
+            groups = (
+                find_groups(likenesses(sample)[1], sites, originals) if by_site else named_groups(originals)
+            )
+        targets = targets_of(sample, classes)
+        return cls(sample, classes, targets, groups, assign_folds(groups, targets.present, n_folds))
 
-    def held_out(
-        self, model: Any, wanted: np.ndarray | np.bool, n_jobs: int | None
-    ) -> Iterator[tuple[np.ndarray, Prediction]]:
-        """Batches of the wanted rows, each predicted by the part of the model that never saw it."""
 
-        def predict(batch: tuple[int, np.ndarray]) -> tuple[np.ndarray, Prediction]:
-            fold, rows = batch
-            return rows, model.predict(self.inputs.take(rows), fold)
+def size_scores(points: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """What an object's size is told from: its point `(n, 2)`, and the scene's centre height and spread."""
+    return np.column_stack([points, np.broadcast_to(places[..., 1:], (len(points), 3))])
 
-        return thread_map(predict, fold_batches(np.where(wanted, self.folds, -1)), n_jobs)
 
-    def held_out_maps(self, model: Any, rows: list[np.ndarray], n_jobs: int | None) -> list[Prediction]:
-        """For each class, the held-out predictions of that class in its own ascending `rows`."""
-        found = [
-            Prediction(np.empty(len(own)), np.empty((len(own), 4)), np.empty((len(own), N_CELLS), np.float32))
-            for own in rows
-        ]
-        wanted = np.zeros_like(self.targets.present)
-        for label, own in enumerate(rows):
-            wanted[own, label] = True
-        for batch, prediction in self.held_out(model, wanted.any(axis=1), n_jobs):
-            for label, own in enumerate(rows):
-                chosen = wanted[batch, label]
-                for target, part in zip(found[label][:3], prediction[:3], strict=True):
-                    target[np.searchsorted(own, batch[chosen])] = part[chosen, label]  # type: ignore[index]
-        return found
+@stage("usual-object")
+class Usual(NamedTuple):
+    """What a class's objects are like, by held-out predictions."""
+
+    size_weights: np.ndarray  # (2, scores + 1): for the logarithms of width and height
+    log_heat: float  # under an object
+
+    @classmethod
+    def of(cls, held_out: list[Prediction], evidence: Evidence) -> "Usual":
+        if not held_out:  # A fold of a cross-validation may hold all of a class.
+            return cls(np.zeros((2, 6)), 0.0)
+        boxes, owners = evidence.boxes, evidence.owners
+        scores = size_scores(
+            (boxes[:, :2] + boxes[:, 2:]) / 2, np.array([one.places for one in held_out])[owners]
+        )
+        sides = np.log(np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-3))
+        own = np.split(boxes, owners.searchsorted(np.arange(1, len(held_out))))
+        heat = np.concatenate([mean_under(one.heat, part) for one, part in zip(held_out, own, strict=True)])
+        return cls(
+            np.array([fit_linear(scores, side, rising=False) for side in sides.T]),
+            float(np.log(heat + TINY).mean()),
+        )
 
 
 @stage("learned-prior")
@@ -82,29 +97,67 @@ class Learned:
     familiarity: Familiarity
     fixed: Prediction
     evidence: list[Evidence]
+    usual: list[Usual]
 
     @classmethod
-    def fit(cls, study: Study, model: Any, random_state: Any, n_jobs: int | None) -> Self:
+    def fit(
+        cls, study: Study, model: Any, encoder: type[Encoder], random_state: Any, n_jobs: int | None
+    ) -> Self:
+        require_count("n_components", model.n_components)
+        # An altered copy is one more scene, in its original's group and fold.
+        versions = zip(*(example.descriptions for example in study.sample), strict=True)
+        descriptions = [one for version in versions for one in version]
+        owners = np.arange(len(descriptions)) % len(study.sample)
+        targets, groups, folds = study.targets.take(owners), study.groups[owners], study.folds[owners]
         with serial_blas():  # The result must not depend on the number of threads.
-            model = clone(model).fit(study.inputs, study.targets, study.folds, random_state, n_jobs)
-            levels = study.sample.description.levels
-            familiarity = Familiarity.fit(study.inputs.vectors, study.residuals, levels, study.folds)
-        rows = [np.flatnonzero(has)[evenly(has.sum(), MAX_SCENES)] for has in study.targets.present.T]
-        evidence = [
-            Evidence.collect(held_out, study.groups[own], *study.sample.boxes(own, name))
-            for name, own, held_out in zip(
-                study.classes, rows, study.held_out_maps(model, rows, n_jobs), strict=True
+            features = np.array([one.features for one in descriptions])
+            projection = Projection.fit(features, model.n_components)
+            vectors, residuals = projection(features)
+            inputs = Inputs(vectors, [one.cells for one in descriptions], int(groups.max()) + 1)
+            model = clone(model).fit(inputs, targets, folds, encoder, random_state, n_jobs)
+            familiarity = Familiarity.fit(
+                vectors, residuals, np.array([one.levels for one in descriptions]), groups, folds
             )
-        ]
-        return cls(study.projection, model, familiarity, fixed_prediction(study.targets), evidence)
 
-    def predict(self, description: Description) -> tuple[Prediction, np.ndarray]:
-        """The prediction, which leans towards the fixed one as trust in it falls from 1; and that trust."""
-        vectors, residuals = self.projection(description.features)
-        trust = self.familiarity(vectors, residuals, description.levels)
-        prediction = self.model.predict(Inputs(vectors, description.cells))
-        np.minimum(np.maximum(prediction.places, _LEAST_PLACE), 1, out=prediction.places)
-        for row in np.flatnonzero(trust < 1):
-            for part, fixed in zip(prediction[:3], self.fixed[:3], strict=True):
-                part[row] = trust[row] * part[row] + (1 - trust[row]) * fixed[0]  # type: ignore[index]
-        return prediction, trust
+        wanted = np.zeros_like(targets.present)
+        for label, present in enumerate(targets.present.T):
+            wanted[np.flatnonzero(present)[evenly(present.sum(), _EVIDENCE_SCENES)], label] = True
+
+        def held_out(row: int) -> tuple[np.ndarray, dict[int, Prediction]]:
+            found = model.predict(vectors[row], inputs.cells[row], folds[row])
+            return found.presence, {
+                label: found._replace(density=None).of(label)
+                for label in np.flatnonzero(wanted[row]).tolist()
+            }
+
+        found, kept = zip(*thread_map(held_out, range(len(folds)), n_jobs), strict=True)
+        evidence, usual = [], []
+        for label, presence in enumerate(np.transpose(found)):
+            rows = np.flatnonzero(wanted[:, label]).tolist()
+            own, boxes = [kept[row][label] for row in rows], [targets.marks[row][label].boxes for row in rows]
+            absences = presence[~targets.present[:, label]]
+            evidence.append(
+                Evidence.of(presence[rows], groups[rows], [one.heat for one in own], boxes, absences)
+            )
+            usual.append(Usual.of(own, evidence[-1]))
+        return cls(projection, model, familiarity, fixed_prediction(study.targets), evidence, usual)
+
+    def novelty(self, description: Description) -> float:
+        """One figure to compare descriptions by."""
+        vector, residual = self.projection(description.features)
+        return float(self.familiarity.novelty(vector, residual, description.levels).sum())
+
+    def predict(self, description: Description) -> tuple[Prediction, bool]:
+        """The prediction, and whether the scene is familiar. If not, it leans towards the fixed one."""
+        vector, residual = self.projection(description.features)
+        doubt = np.clip(self.familiarity.novelty(vector, residual, description.levels).max() - 1, 0, 1)
+        prediction = self.model.predict(vector, description.cells)
+        np.clip(prediction.places, _LEAST_PLACE, 1, out=prediction.places)
+        if doubt:
+            fixed = self.fixed._replace(heat=regridded(self.fixed.heat, prediction.heat.shape[1:]))
+            blended = (
+                own + float(doubt) * (other - own)
+                for own, other in zip(prediction[:4], fixed[:4], strict=True)
+            )
+            prediction = Prediction._make([*blended, prediction.density])
+        return prediction, not doubt

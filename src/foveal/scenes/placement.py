@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveal.context.arrays import Prediction, blur
+from foveal.context.arrays import Prediction
 from foveal.numerics.calibration import apply_linear, fit_logistic, logit
+from foveal.numerics.grids import blur, mean_under
 from foveal.numerics.sampling import evenly
-from foveal.scenes.tiles import cell_weights
 
 _MATES = 16  # other boxes of its image that a box is compared with
 _TRAINING = 3000  # boxes
@@ -25,22 +25,24 @@ class _Boxes(NamedTuple):
 
     boxes: np.ndarray
     owners: np.ndarray  # ascending
-    held_out: Prediction
+    held_out: list[Prediction]
 
     def clues(self, rows: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """What would be seen if the boxes in `rows` lay at `boxes`. The first is the map's own log odds."""
         owners, sides = self.owners[rows], np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-3)
-        maps, weights = self.held_out.occupancy[owners] + 1e-9, cell_weights(boxes)
-        level = np.log(maps.mean(axis=1))
+        by_map = np.empty((len(rows), 6))
+        for owner in np.unique(owners):
+            one, own = self.held_out[owner], owners == owner
+            heat = one.heat + 1e-9
+            mean, logs, around = mean_under(np.stack([heat, np.log(heat), blur(heat)]), boxes[own])
+            level, presence = np.log(heat.mean()), logit(one.presence.clip(1e-4, 1 - 1e-4))
+            by_map[own, :3] = np.column_stack([np.log(mean), logs, np.log(around)]) - level
+            by_map[own, 3:] = level, presence, one.places[1]
         return np.column_stack(
             [
-                np.log(np.vecdot(weights, maps)) - level,
-                np.vecdot(weights, np.log(maps)) - level,
-                np.log(np.vecdot(weights, blur(maps))) - level,
-                level,
-                logit(self.held_out.presence[owners].clip(1e-4, 1 - 1e-4)),
+                by_map[:, :5],
                 np.log(sides).mean(axis=1),
-                (boxes[:, 1] + boxes[:, 3]) / 2 - self.held_out.places[owners, 1],
+                (boxes[:, 1] + boxes[:, 3]) / 2 - by_map[:, 5],
                 (np.minimum(boxes, 1 - boxes) < 0.004).any(axis=1),
                 *self._company(rows, boxes, sides),
             ]
@@ -76,7 +78,11 @@ def _quadratic(clues: np.ndarray) -> np.ndarray:
 
 
 def placement_odds(
-    held_out: Prediction, boxes: np.ndarray, owners: np.ndarray, folds: np.ndarray, rng: np.random.Generator
+    held_out: list[Prediction],
+    boxes: np.ndarray,
+    owners: np.ndarray,
+    folds: np.ndarray,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """The log odds of each box against a random place, by a model that has not seen the box's fold."""
     known, rows = _Boxes(boxes, owners, held_out), np.arange(len(boxes))

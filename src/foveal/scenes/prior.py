@@ -3,6 +3,8 @@
 import logging
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -10,27 +12,34 @@ from sklearn.base import BaseEstimator
 
 from foveal.context import JointModel, PaperModel
 from foveal.errors import FovealError, OnError
-from foveal.features import Gist
+from foveal.features import Gist, Network
+from foveal.gating.tiles import tiling_of
 from foveal.io.files import PathLike
 from foveal.io.images import ImageLike, Picture, read_image
 from foveal.io.media import Origin, find_images, map_images
 from foveal.io.model_file import save_model
 from foveal.io.scenes import Scene
-from foveal.numerics.estimator import require_count, require_fitted
-from foveal.numerics.stages import stage
+from foveal.numerics.estimator import require_between, require_count, require_fitted
+from foveal.numerics.stages import name_of_stage, stage
 from foveal.numerics.threads import serial_blas
 from foveal.numerics.workers import Progress
-from foveal.scenes.audit import Audit, audit
-from foveal.scenes.estimate import Estimates, as_estimates
-from foveal.scenes.evaluation import Evaluation, evaluate
+from foveal.scenes.audit import Audit
+from foveal.scenes.describer import Describer
+from foveal.scenes.estimate import Estimates
+from foveal.scenes.evaluation import Evaluation
 from foveal.scenes.gate import Gate
 from foveal.scenes.labelling import Names
-from foveal.scenes.learned import Learned, Study
+from foveal.scenes.learned import Learned
+from foveal.scenes.memory import Memory
 from foveal.scenes.rescoring import rescore
-from foveal.scenes.sample import Describer, Sample, as_scenes, describe_scenes
-from foveal.scenes.tiles import tiling_of
+from foveal.scenes.sample import Sample, as_scenes
+from foveal.scenes.sites import site_names
+from foveal.scenes.training import Trainer
 
 MIN_IMAGES = 3  # of a class
+_RECALL = 0.95
+_AUDIT_ZOOM = 1.4  # A finer map parts an object from its neighbours.
+_IDLE_CLASSES = 3  # that training warns of
 
 _log = logging.getLogger("foveal")
 
@@ -42,14 +51,13 @@ _log = logging.getLogger("foveal")
     "classes_",
     "counts_",
     "n_groups_",
-    "fingerprints_",
-    "label_prints_",
+    "memory_",
 )
 class ScenePrior(BaseEstimator):
     """Tells from the whole image whether each class is present, and where.
 
     classes: the names to learn; by default, all that are in enough images.
-    features: what describes the whole image; `Gist()` unless given.
+    features: `"network"` (the default), `"gabor"`, or a part from `foveal.features`.
     model: `JointModel()` unless given.
     n_folds: each part of the model is trained without one fold, which then calibrates it.
     n_jobs: threads; by default, all cores.
@@ -84,46 +92,44 @@ class ScenePrior(BaseEstimator):
         on_error: OnError | None = None,
         progress: Progress | None = None,
     ) -> Self:
-        """Learn from `read_scenes` or `label_scenes`. `groups` names each image's video or camera.
+        """Learn from `read_scenes` or `label_scenes`. `groups` names each image's site, if no folder does.
 
         An unreadable image raises `UnreadableFile`; with `on_error`, that is called and the image left out.
-        `progress` is called with the number of images read since its last call.
+        `progress` is called with the number of images dealt with since its last call.
         """
-        self._choose_classes(scenes, self.classes, quiet=True)  # Fail before the slow part.
-        describer = self._describer()
-        sample = describe_scenes(describer, scenes, groups, self.n_jobs, on_error, progress)
-        study = self._study(sample, self._choose_classes(sample.scenes, self.classes))
-        self.learned_ = self._learn(study)
-        self.describer_, self.classes_ = describer, study.classes
-        self.counts_ = study.targets.present.sum(axis=0).tolist()
+        trainer, sample = self._sampled(
+            self._trainer(scenes, groups, self.classes, on_error, progress), self.classes
+        )
+        study = trainer.study(sample)
+        self.learned_, self.memory_ = trainer.learn(study), Memory.of(sample, scenes)
+        self.describer_, self.classes_ = trainer.describer, study.classes
+        self.counts_ = np.rint(study.targets.counts @ study.targets.present).astype(int).tolist()
         self.n_groups_ = int(study.groups.max() + 1)
-        self.fingerprints_ = np.sort(sample.fingerprints)
-        prints, counts = np.unique(sample.label_prints(), return_counts=True)
-        self.label_prints_ = prints[counts == 1]
+        for reason in self._idle_gates()[:_IDLE_CLASSES]:
+            _log.warning(f"A gate will skip no whole frames: {reason}")
         return self
 
     def estimate(self, image: ImageLike, *, channel_order: str = "rgb") -> Estimates:
         """The estimate of each class in one image."""
         require_fitted(self, "learned_")
-        picture = read_image(image, at_least=self.describer_.size, channel_order=channel_order)
+        picture = read_image(image, channel_order=channel_order)
         with serial_blas():
-            return self._estimate([self.describer_.shrink(picture)])[0]
+            return _estimate(self.describer_, self.learned_, self.classes_, None, picture)
 
     def scan(
         self, inputs: Any, *, channel_order: str = "rgb", on_error: OnError | None = None
     ) -> Iterator[tuple[Origin, Estimates]]:
         """Stream the estimates of every image and frame of files, folders, videos or arrays, in order."""
         require_fitted(self, "learned_")
-        size, shrink = self.describer_.size, self.describer_.shrink
-        images = find_images(inputs, size)
-        options = {"channel_order": channel_order, "on_error": on_error, "n_jobs": self.n_jobs}
-        batches = map_images(self._estimate, images, at_least=size, shrink=shrink, **options)  # type: ignore[arg-type]
-        return (pair for batch in batches for pair in zip(*batch, strict=True))
+        estimate = partial(_estimate, self.describer_, self.learned_, self.classes_)
+        return map_images(
+            estimate, find_images(inputs), channel_order=channel_order, on_error=on_error, n_jobs=self.n_jobs
+        )
 
     def gate(
         self,
         classes: str | Sequence[str] | None = None,
-        recall: float = 0.95,
+        recall: float = _RECALL,
         *,
         tile: int | tuple[int, int] | None = None,
         overlap: float | tuple[float, float] = 0,
@@ -154,10 +160,7 @@ class ScenePrior(BaseEstimator):
         Classes that the prior does not know, and unfamiliar images, are left as they are.
         """
         estimates = self.estimate(image, channel_order=channel_order)
-        usual = {
-            name: part.usual_log_heat
-            for name, part in zip(self.classes_, self.learned_.evidence, strict=True)
-        }
+        usual = {name: one.log_heat for name, one in zip(self.classes_, self.learned_.usual, strict=True)}
         return rescore(estimates, usual, detections, names, strength)
 
     def audit(
@@ -168,21 +171,22 @@ class ScenePrior(BaseEstimator):
         on_error: OnError | None = None,
         progress: Progress | None = None,
     ) -> Audit:
-        """Rank boxes in unlikely places, and images that probably lack a label.
+        """Rank boxes in unlikely places, and images and places that probably lack a label.
 
         Each scene is judged by a model, with this prior's settings, that was trained on the others.
         """
         wanted = self._wanted(scenes)
-        self._choose_classes(scenes, wanted, quiet=True)
-        sample = describe_scenes(self._describer(), scenes, groups, self.n_jobs, on_error, progress)
-        study = self._study(sample, self._choose_classes(sample.scenes, wanted))
-        return audit(study, self._learn(study).model, self._seed(), self.n_jobs)
+        trainer = self._trainer(scenes, groups, wanted, on_error, progress, _AUDIT_ZOOM)
+        trainer, sample = self._sampled(trainer, wanted)
+        # Unlike a gate, an audit gains from knowing each site: its other pictures show what is amiss.
+        return trainer.audit(sample, by_site=groups is not None)
 
     def evaluate(
         self,
         scenes: Sequence[Scene],
         groups: Sequence[Any] | None = None,
         *,
+        recall: float = _RECALL,
         tile: int | tuple[int, int] | None = None,
         overlap: float | tuple[float, float] = 0,
         on_error: OnError | None = None,
@@ -190,31 +194,22 @@ class ScenePrior(BaseEstimator):
     ) -> Evaluation:
         """Measure a trained prior on new scenes. Untrained, or on its own scenes, it is cross-validated.
 
-        Without `tile`, each image is cut into 4 × 4 tiles.
+        Its gates are asked for `recall`. Without `tile`, each image is cut into 4 × 4 tiles.
         """
-        tiling_of(tile, overlap)  # Fail before the slow part.
-        fitted = hasattr(self, "learned_")
-        if not fitted:
-            self._choose_classes(scenes, self.classes, quiet=True)
-        describer = self.describer_ if fitted else self._describer()
-        sample = describe_scenes(describer, as_scenes(scenes), groups, self.n_jobs, on_error, progress)
-        rows = np.arange(len(sample.scenes))
-        seen = self._seen(sample) if fitted else np.ones(len(rows), bool)
-        if seen.mean() <= 0.5:
-            if seen.any():
-                _log.warning(f"Left out {seen.sum()} images that the prior was trained on.")
-            return evaluate(sample, self.classes_, [(self.learned_, rows[~seen])], tile, overlap)
-        if fitted:
+        require_between("recall", recall, 0, 1)
+        tiling, wanted = tiling_of(tile, overlap), self._wanted(scenes)
+        if hasattr(self, "learned_"):
+            sites = site_names(scenes, groups, self.classes_)
+            tester = Trainer(
+                self.describer_, None, self.classes_, scenes, sites, self.n_jobs, on_error, progress
+            )
+            if evaluation := tester.test(self.learned_, self.memory_, recall, tiling):
+                return evaluation
             _log.warning(
                 "The prior was trained on these images, so its settings are cross-validated on them."
             )
-        classes = self._choose_classes(sample.scenes, self._wanted(sample.scenes))
-        folds = _with_negatives_in_each(self._study(sample, classes))
-        trials = (
-            (self._learn(self._study(sample.take(rows[folds != fold]), classes)), rows[folds == fold])
-            for fold in range(folds.max() + 1)
-        )
-        return evaluate(sample, classes, trials, tile, overlap)
+        trainer, sample = self._sampled(self._trainer(scenes, groups, wanted, on_error, progress), wanted)
+        return trainer.cross_validate(sample, recall, tiling)
 
     def save(self, path: PathLike) -> None:
         require_fitted(self, "learned_")
@@ -224,17 +219,20 @@ class ScenePrior(BaseEstimator):
         """A summary for people to read."""
         require_fitted(self, "learned_")
         counts = zip(self.classes_, self.counts_, strict=True)
-        return {
+        features, scale = self.describer_.features, self.describer_.scale
+        facts = {
             "classes": ", ".join(f"{name} ({count} images)" for name, count in counts),
-            "trained on": f"{len(self.fingerprints_)} images, in {self.n_groups_} independent groups",
-            "features": " ".join(repr(self.describer_.features).split()),
+            "trained on": f"{len(self.memory_.fingerprints)} images, in {self.n_groups_} independent groups",
+            "features": name_of_stage(features)
+            if isinstance(features, Network)
+            else " ".join(repr(features).split()),
             "model": " ".join(repr(self.learned_.model).split()),
         }
+        return facts | ({"map": f"cells of {scale.stride:.0f} px in a usual image"} if scale else {})
 
-    def _estimate(self, pictures: list[Picture]) -> list[Estimates]:
-        prediction, trust = self.learned_.predict(self.describer_(pictures))
-        weights = [part.size_weights for part in self.learned_.evidence]
-        return as_estimates(prediction, trust, [picture.size for picture in pictures], self.classes_, weights)
+    def _idle_gates(self) -> list[str]:
+        reasons = (evidence.frame_threshold(_RECALL).idle for evidence in self.learned_.evidence)
+        return [why.format(repr(name)) for name, why in zip(self.classes_, reasons, strict=True) if why]
 
     def _model(self) -> Any:
         if not isinstance(self.model, JointModel | PaperModel | None):
@@ -243,21 +241,40 @@ class ScenePrior(BaseEstimator):
             )
         return self.model or JointModel()
 
-    def _describer(self) -> Describer:
-        return Describer.suited(Gist() if self.features is None else self.features, self._model().uses_cells)
+    def _trainer(
+        self,
+        scenes: Sequence[Scene],
+        groups: Any,
+        wanted: Any,
+        on_error: OnError | None,
+        progress: Progress | None,
+        zoom: float = 1,
+    ) -> Trainer:
+        """It fails on wrong settings before any image is read."""
+        classes, model, features = self._choose_classes(scenes, wanted), self._model(), self.features
+        require_count("n_folds", self.n_folds, 2)
+        sites, own = site_names(scenes, groups, classes), getattr(self, "describer_", None)
+        if features in (None, "network") and own and isinstance(own.features, Network):
+            features = own.features  # A saved model needs no download.
+        describer = Describer.suited(features, model.uses_cells, scenes, classes, zoom)
+        return Trainer(
+            describer,
+            model,
+            classes,
+            scenes,
+            sites,
+            self.n_jobs,
+            on_error,
+            progress,
+            self.n_folds,
+            self._seed(),
+        )
 
-    def _study(self, sample: Sample, classes: list[str]) -> Study:
-        if len(sample.scenes) < 2:
-            raise FovealError("There are too few separate images to hold any out. Give more, or more groups.")
-        with serial_blas():
-            return Study.prepare(sample, classes, self._model().n_components, self.n_folds)
-
-    def _seen(self, sample: Sample) -> np.ndarray:
-        """Which of the scenes the prior was trained on."""
-        # Images that were saved again, or decoded by the caller, have other pixels but the same labels.
-        prints = sample.label_prints()
-        same_labels = len(prints) > 0 and np.isin(prints, self.label_prints_).mean() > 0.5
-        return np.isin(sample.fingerprints, self.fingerprints_) | same_labels
+    def _sampled(self, trainer: Trainer, wanted: Any) -> tuple[Trainer, Sample]:
+        """Unreadable images may leave too few of a class."""
+        sample = trainer.sample()
+        classes = self._choose_classes([one.scene for one in sample], wanted, quiet=True)
+        return replace(trainer, classes=[name for name in trainer.classes if name in classes]), sample
 
     def _seed(self) -> int | None:
         if isinstance(self.random_state, np.random.RandomState):
@@ -268,13 +285,10 @@ class ScenePrior(BaseEstimator):
 
     def _wanted(self, scenes: Sequence[Scene]) -> Any:
         """The classes asked for or, once trained, those learned that these scenes have enough of."""
+        counts = _image_counts(scenes)
         if not hasattr(self, "classes_"):
             return self.classes
-        counts = _image_counts(scenes)
         return [name for name in self.classes_ if counts[name] >= MIN_IMAGES] or self.classes_
-
-    def _learn(self, study: Study) -> Learned:
-        return Learned.fit(study, self._model(), self._seed(), self.n_jobs)
 
     @staticmethod
     def _choose_classes(scenes: Sequence[Scene], wanted: Any, quiet: bool = False) -> list[str]:
@@ -297,14 +311,10 @@ def _image_counts(scenes: Sequence[Scene]) -> Counter[str]:
     return Counter(label for scene in as_scenes(scenes) for label in set(scene.labels))
 
 
-def _with_negatives_in_each(study: Study) -> np.ndarray:
-    """The folds. A still camera's empty frames are one group, without which a model knows no absence."""
-    folds, n_folds = study.folds.copy(), study.folds.max() + 1
-    for absent in ~study.targets.present.T:
-        if absent.sum() > 1 and len(set(folds[absent])) == 1:
-            _log.warning("The images without a class are near copies, so they both train and test.")
-            folds[absent] = np.arange(absent.sum()) * n_folds // absent.sum()
-    return np.unique(folds, return_inverse=True)[1]
+def _estimate(
+    describer: Describer, learned: Learned, classes: list[str], _: object, picture: Picture
+) -> Estimates:
+    return Estimates.of(learned, classes, describer(describer.scaled(picture, learned.novelty)), picture.size)
 
 
 def _known(wanted: Any, names: list[str], holder: str) -> list[str]:

@@ -1,129 +1,72 @@
-"""Annotated scenes as arrays: one pass over the images, which every class and fold then shares."""
+"""A bounded sample of annotated scenes as arrays, from one pass that all classes and folds share."""
 
 import zlib
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
+from math import prod
+from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from foveal.context.arrays import GRID, N_CELLS, Targets
-from foveal.context.cells import with_areas
+from foveal.context.arrays import Marks, Targets
 from foveal.errors import FovealError, OnError
 from foveal.features import Gist
+from foveal.features.scene_map import STRIDE
 from foveal.io.images import Picture
 from foveal.io.media import map_images
 from foveal.io.scenes import Scene
 from foveal.numerics.resize import resize
-from foveal.numerics.stages import stage
+from foveal.numerics.sampling import fairly
 from foveal.numerics.workers import Progress
+from foveal.scenes.changes import altered
+from foveal.scenes.describer import Describer, Description
+
+_MOST_BYTES = 360e6  # of descriptions
+_MOST_SCENES = 20_000
+_WINDOW = 96  # cells. Of a picture with more than this square, training takes a part.
+
+Box = tuple[int, int, int, int]
 
 
-class Description(NamedTuple):
-    features: np.ndarray  # (images, features)
-    cells: np.ndarray  # (images, cells and areas, channels)
-    levels: np.ndarray  # (images, channels): the mean over all cells
+class Identity(NamedTuple):
+    """A checksum of the pixels, and a vector that is close to those of near copies.
 
+    That is Gabor energy with any features: to a network, two different beaches are near copies.
+    """
 
-@stage("scene-describer")
-@dataclass(frozen=True)
-class Describer:
-    """`features` describe the whole image, and `cells` each cell. When they are one, so is the work."""
-
-    features: Any
-    cells: Gist | None
+    fingerprint: int
+    likeness: np.ndarray
 
     @classmethod
-    def suited(cls, features: Any, uses_cells: bool) -> "Describer":
-        if not (hasattr(features, "transform") and hasattr(features, "size")):
-            raise FovealError(f"features must be a Gist, a Backbone or Pixels, not {features!r}.")
-        features = features.resolved() if hasattr(features, "resolved") else features
-        shared = isinstance(features, Gist) and features.cells == GRID and features.contrast is not None
-        return cls(features, None if not uses_cells else features if shared else Gist())
-
-    @property
-    def size(self) -> int:
-        return max(self.features.size, self.cells.size if self.cells else 0)
-
-    def shrink(self, picture: Picture) -> Picture:
-        return Picture(resize(picture.pixels, self.size, self.size), picture.size)
-
-    def __call__(self, pictures: list[Picture]) -> Description:
-        pixels = [picture.pixels for picture in pictures]
-        if self.cells is None:
-            nothing = np.zeros((len(pixels), 0, 0), np.uint8)
-            return Description(self._transform(pixels), nothing, np.zeros((len(pixels), 0), np.float32))
-        # A few at a time, so that the planes stay in the cache.
-        measured = [self.cells.measure(pixels[at : at + 4], variance=True) for at in range(0, len(pixels), 4)]
-        cells = with_areas(np.concatenate([part.levels() for part in measured]))
-        shared = type(self.features) is Gist and vars(self.features) == vars(self.cells)
-        features = (
-            np.concatenate([self.cells.pool(part) for part in measured])
-            if shared
-            else self._transform(pixels)
-        )
-        return Description(features, cells, cells[:, N_CELLS : N_CELLS + GRID].mean(axis=1, dtype=np.float32))
-
-    def _transform(self, pixels: list[np.ndarray]) -> np.ndarray:
-        return np.asarray(self.features.transform(pixels), np.float32)
-
-    def with_fingerprints(self, pictures: list[Picture]) -> tuple[np.ndarray, ...]:
-        halves = [np.array_split(np.ascontiguousarray(picture.pixels), 2) for picture in pictures]
-        prints = [zlib.crc32(top.data) << 32 | zlib.crc32(bottom.data) for top, bottom in halves]
-        return *self(pictures), np.array(prints, np.uint64)
+    def of(cls, pixels: np.ndarray) -> "Identity":
+        small = np.ascontiguousarray(resize(pixels, Gist().size, Gist().size))
+        top, bottom = (zlib.crc32(half.data) for half in np.array_split(small, 2))
+        return cls(top << 32 | bottom, Gist().transform([small])[0])
 
 
-class Sample(NamedTuple):
-    scenes: list[Scene]
-    positions: np.ndarray  # among the scenes that were given
-    names: list[Any]  # of each scene's group
-    description: Description
-    fingerprints: np.ndarray
-    mirror: np.ndarray | None  # of the cells' channels
+class Example(NamedTuple):
+    """A scene, or the part of it that is learned. It stands for `count` of the scenes that were given."""
 
-    def take(self, rows: np.ndarray) -> "Sample":
-        return Sample(
-            [self.scenes[row] for row in rows],
-            self.positions[rows],
-            [self.names[row] for row in rows],
-            Description(*(part[rows] for part in self.description)),
-            self.fingerprints[rows],
-            self.mirror,
-        )
+    scene: Scene
+    position: int
+    site: Any
+    count: float  # type: ignore[assignment]
+    identity: Identity
+    descriptions: list[Description]  # as it is, and then altered
 
-    def label_prints(self) -> np.ndarray:
-        """A checksum of the boxes of each scene that has any."""
-        return np.array(
-            [zlib.crc32(scene.boxes.tobytes()) for scene in self.scenes if scene.labels], np.uint32
-        )
 
-    def targets(self, classes: Sequence[str]) -> Targets:
-        shape = len(self.scenes), len(classes)
-        targets = Targets(
-            np.zeros(shape, bool),
-            np.zeros((*shape, 4), np.float32),
-            np.zeros((*shape, N_CELLS // 8), np.uint8),
-        )
-        for row, scene in enumerate(self.scenes):
-            for label, name in enumerate(classes):
-                if (extent := scene.extent(name)) is not None:
-                    targets.present[row, label] = True
-                    targets.places[row, label] = np.concatenate(extent) / (scene.size * 2)
-                    targets.bits[row, label] = np.packbits(scene.cells(name))
-        return targets
-
-    def boxes(self, rows: np.ndarray, name: str) -> tuple[np.ndarray, np.ndarray]:
-        """A class's boxes in these scenes, as fractions of the image, and the index in `rows` of each."""
-        parts = [
-            boxes_of(self.scenes[row], name) / (*self.scenes[row].size, *self.scenes[row].size)
-            for row in rows
-        ]
-        owners = np.repeat(np.arange(len(parts)), [len(part) for part in parts])
-        return np.concatenate([np.zeros((0, 4)), *parts]), owners
+Sample = list[Example]
 
 
 def boxes_of(scene: Scene, name: str) -> np.ndarray:
     return scene.boxes[np.array([label == name for label in scene.labels], bool)]
+
+
+def fractions_of(scene: Scene, name: str) -> np.ndarray:
+    return boxes_of(scene, name) / (*scene.size, *scene.size)
 
 
 def as_scenes(scenes: Any) -> Sequence[Scene]:
@@ -134,45 +77,103 @@ def as_scenes(scenes: Any) -> Sequence[Scene]:
     return scenes
 
 
-def describe_scenes(
+def targets_of(sample: Sample, classes: Sequence[str]) -> Targets:
+    shape = len(sample), len(classes)
+    counts = np.array([example.count for example in sample])
+    targets = Targets(np.zeros(shape, bool), np.zeros((*shape, 4), np.float32), [{} for _ in sample], counts)
+    for row, (scene, *_) in enumerate(sample):
+        for label, name in enumerate(classes):
+            if (extent := scene.extent(name)) is not None:
+                targets.present[row, label] = True
+                targets.places[row, label] = np.concatenate(extent) / (scene.size * 2)
+                targets.marks[row][label] = Marks(fractions_of(scene, name), scene.cells(name))
+    return targets
+
+
+def take_sample(
     describer: Describer,
     scenes: Sequence[Scene],
-    groups: Sequence[Any] | None,
-    n_jobs: int | None,
-    on_error: OnError | None,
-    progress: Progress | None,
+    sites: Sequence[Any],
+    classes: Sequence[str],
+    n_jobs: int | None = None,
+    on_error: OnError | None = None,
+    progress: Progress | None = None,
 ) -> Sample:
-    if isinstance(groups, np.ndarray | int):
-        groups = np.ravel(groups).tolist()
-    names = [scene.group for scene in scenes] if groups is None else list(groups)
-    if len(names) != len(scenes):
-        raise FovealError(f"There are {len(scenes)} scenes but {len(names)} groups. Give one for each scene.")
-    batches = map_images(
-        describer.with_fingerprints,
-        enumerate(scene.image for scene in scenes),
-        at_least=describer.size,
-        shrink=describer.shrink,
-        on_error=on_error,
-        n_jobs=n_jobs,
-    )
-    kept: list[int] = []
-    arrays: list[np.ndarray] = []
-    for positions, parts in batches:
-        # Filled in place: joining the batches at the end would need twice the memory.
-        arrays = arrays or [np.empty((len(scenes), *part.shape[1:]), part.dtype) for part in parts]
-        for array, part in zip(arrays, parts, strict=True):
-            array[len(kept) : len(kept) + len(part)] = part
-        kept += positions
+    counts = _chosen(describer, scenes, classes)
+    windows = {at: _window(describer, scenes[at], classes, at) for at in counts}
+    images = (((at, window), scenes[at].image) for at, window in windows.items())
+    sample: Sample = []
+    for (at, window), found in map_images(
+        partial(_describe, describer), images, on_error=on_error, n_jobs=n_jobs
+    ):
         if progress:
-            progress(len(positions))
-    if not kept:
+            progress(at - (sample[-1].position if sample else -1))
+        scene = scenes[at] if window is None else _cropped(scenes[at], window)
+        sample.append(Example(scene, at, sites[at], counts[at], *found))
+    if not sample:
         raise FovealError(f"None of the {len(scenes)} images could be read.")
-    *description, fingerprints = (array[: len(kept)] for array in arrays)
-    return Sample(
-        [scenes[at] for at in kept],
-        np.array(kept),
-        [names[at] for at in kept],
-        Description(*description),
-        fingerprints,
-        describer.cells and describer.cells.mirror(),
+    return sample
+
+
+def _describe(
+    describer: Describer, key: tuple[int, Box | None], picture: Picture
+) -> tuple[Identity, list[Description]]:
+    pixels = describer.scaled(picture)
+    identity = Identity.of(pixels)
+    if key[1] is not None:
+        corners = np.reshape(key[1], (2, 2)) * pixels.shape[1::-1] / picture.size
+        (left, top), (right, bottom) = STRIDE * np.rint(corners / STRIDE).astype(int)
+        pixels = pixels[top:bottom, left:right]
+    descriptions = [describer(pixels)]
+    if describer.cells:  # The paper's model learns from the pictures as they are.
+        # The copy is mirrored, and its map turned back: the looks change, and each object keeps its place.
+        copy = altered(pixels[:, ::-1], np.random.default_rng(identity.fingerprint))
+        features, cells = describer(np.ascontiguousarray(copy))
+        descriptions.append(Description(features, np.ascontiguousarray(cells[:, ::-1])))
+    return identity, descriptions
+
+
+def _chosen(describer: Describer, scenes: Sequence[Scene], classes: Sequence[str]) -> dict[int, float]:
+    """The positions to learn from, and how many scenes each stands for. Common classes give way first."""
+    frequency = Counter(label for scene in scenes for label in set(scene.labels))
+    ranks = {name: rank for rank, name in enumerate(sorted(classes, key=frequency.__getitem__))}
+    kinds = np.array(
+        [
+            min((ranks.get(label, len(ranks)) for label in scene.labels), default=len(ranks))
+            for scene in scenes
+        ]
+    )
+    cells = fmean(min(prod(describer.shape(scene.size)), _WINDOW**2) for scene in scenes)
+    most = min(int(_MOST_BYTES / (2 * cells * (224 if describer.scale else 64))), _MOST_SCENES)
+    order = np.argsort(kinds, kind="stable")
+    taken = np.sort(order[fairly(kinds[order], most)])
+    counts = np.bincount(kinds)[kinds[taken]] / np.bincount(kinds[taken])[kinds[taken]]
+    return dict(zip(taken.tolist(), counts.tolist(), strict=True))
+
+
+def _window(describer: Describer, scene: Scene, classes: Sequence[str], seed: int) -> Box | None:
+    """Of a very large picture, a part around one of its objects, in pixels."""
+    rows, columns = describer.shape(scene.size)
+    if rows * columns <= _WINDOW**2:
+        return None
+    size, rng = np.array(scene.size), np.random.default_rng(seed)
+    kept_rows = min(rows, max(_WINDOW, _WINDOW**2 // columns))
+    sides = size * (min(columns, _WINDOW**2 // kept_rows) / columns, kept_rows / rows)
+    boxes = np.concatenate([boxes_of(scene, name) for name in classes])
+    point = rng.choice(boxes).reshape(2, 2).mean(axis=0) if len(boxes) else rng.random(2) * size
+    corner = np.clip(point - rng.uniform(0.1, 0.9, 2) * sides, 0, size - sides)
+    cell = size / (columns, rows)
+    left, top, right, bottom = (
+        (np.rint([corner / cell, (corner + sides) / cell]) * cell).round().astype(int).flat
+    )
+    return int(left), int(top), int(right), int(bottom)
+
+
+def _cropped(scene: Scene, window: Box) -> Scene:
+    left, top, right, bottom = window
+    size = right - left, bottom - top
+    boxes = (scene.boxes - (left, top, left, top)).clip(0, size * 2)
+    kept = np.flatnonzero((boxes[:, 2:] > boxes[:, :2]).all(axis=1))
+    return replace(
+        scene, size=size, labels=tuple(scene.labels[k] for k in kept), boxes=boxes[kept], footprints=None
     )

@@ -1,0 +1,1 @@
+"""From heat maps to the regions that a detector needs to see."""
