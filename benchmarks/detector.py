@@ -19,6 +19,7 @@ import supervision as sv
 from threadpoolctl import threadpool_limits
 
 import foveal
+from foveal.features.download import prepare_hub
 from foveal.io.images import read_image
 from foveal.reproduce.scenes import split
 from foveal.scenes.sample import boxes_of
@@ -31,6 +32,7 @@ def load_detector(name: str, side: int, confidence: float) -> Detector:
     from transformers import AutoImageProcessor, AutoModelForObjectDetection
 
     torch.set_num_threads(1)
+    prepare_hub()
     processor = AutoImageProcessor.from_pretrained(name, size={"shortest_edge": side, "longest_edge": 1333})
     model = AutoModelForObjectDetection.from_pretrained(name).eval()
 

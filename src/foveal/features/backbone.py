@@ -11,6 +11,7 @@ import numpy as np
 
 from foveal.errors import FovealError, import_extra
 from foveal.features.base import Features
+from foveal.features.download import prepare_hub
 from foveal.numerics.estimator import require_count
 from foveal.numerics.resize import squares
 from foveal.numerics.stages import stage
@@ -30,6 +31,7 @@ class _Network(NamedTuple):
 
 @lru_cache(maxsize=2)
 def _load(name: str) -> _Network:
+    prepare_hub()
     torch = import_extra("torch", "backbone", "Backbone")
     transformers = import_extra("transformers", "backbone", "Backbone")
     bars = transformers.utils.logging

@@ -11,6 +11,7 @@ REPOSITORY = "timm/mobilenetv3_large_100.ra_in1k"
 FILE = "model.safetensors"
 SHA256 = "f425af34cc1cead2b5d6211f789a1f30b94835dc32f9c0fcc5a916e4fd2dde85"
 
+_LONGEST_WAIT = 7 * 24 * 3600  # seconds
 _REMEDIES = (
     f"Connect to the internet once; or put {FILE} from huggingface.co/{REPOSITORY} in a folder, and name "
     'that folder in FOVEAL_WEIGHTS; or use --features gabor (features="gabor"), which needs no download.'
@@ -34,8 +35,16 @@ def default_weights(folder: str | None) -> bytes:
     return content
 
 
-def _from_hub() -> Path:
+def prepare_hub() -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")  # It is read at the import.
+    from huggingface_hub import constants
+
+    # Users of a caching proxy set this to decades, which overflows in httpcore2 2.19.
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
+
+
+def _from_hub() -> Path:
+    prepare_hub()
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     if isinstance(cached := try_to_load_from_cache(REPOSITORY, FILE), str):

@@ -37,7 +37,7 @@ def scene_map(network: Network, pixels: np.ndarray) -> tuple[np.ndarray, np.ndar
 
 
 def exposed(pixels: np.ndarray) -> np.ndarray:
-    """A dark or hazy picture put right, as a camera would: by its black level, a gain and a lift of the shadows."""
+    """A dark or hazy picture put right, as a camera would: by gain, black level and lifted shadows."""
     shares = np.bincount(pixels[::4, ::4].ravel(), minlength=256).cumsum()
     low, median, high = np.maximum(shares.searchsorted(np.array([0.01, 0.5, 0.99]) * shares[-1]), 1) / 255
     gain = np.clip(_RANGE / max(high - low, 1e-3), 1, _MOST_GAIN)
