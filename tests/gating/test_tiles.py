@@ -14,7 +14,7 @@ def test_a_tile_scores_the_best_of_the_cells_nearest_to_its_middle(rng, size, ti
     for (row, column), value in np.ndenumerate(heat):
         nearest = np.linalg.norm(middles - (10 * column + 5, 10 * row + 5), axis=1).argmin()
         expected[nearest] = max(expected[nearest], value)
-    np.testing.assert_allclose(np.exp(tiles.scores(heat)), expected)
+    np.testing.assert_allclose(tiles.scores(heat), expected)
 
 
 def test_tiles_smaller_than_a_cell_all_get_a_score(rng):

@@ -11,6 +11,7 @@ from toy_scenes import toy_scenes
 from foveal import FovealError, ScenePrior
 from foveal.context import JointModel
 from foveal.context.arrays import Prediction
+from foveal.scenes.changes import CHANGES
 from foveal.scenes.placement import placement_odds
 from foveal.scenes.scoring import search_curve
 
@@ -72,15 +73,7 @@ def test_an_evaluation_agrees_with_the_estimates_and_the_gates(prior, unseen):
         present.sum() - len(car.lost)
     )
     assert car.perfect["frames"] == 1 - present.mean() and gate.skipped < car.perfect["tiles"] + 0.01
-    assert [one.name for one in car.by_change] == [
-        "dark",
-        "bright",
-        "grey",
-        "infrared",
-        "blurred",
-        "noisy",
-        "tinted",
-    ]
+    assert [one.name for one in car.by_change] == list(CHANGES)
     assert sum(band.count for band in car.by_size) == present.sum()
     assert json.loads(json.dumps(car.summary()))["n_images"] == 300
 

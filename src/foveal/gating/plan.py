@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from foveal.gating.evidence import Evidence, frame_scores
+from foveal.gating.evidence import Evidence, Scores
 from foveal.gating.threshold import Threshold
 from foveal.gating.tiles import Pair, Tiling, tiles_of
 
@@ -30,13 +30,13 @@ class Plan:
     def of_frames(self) -> Threshold:
         return self.evidence.frame_threshold(self.recall)
 
-    def __call__(self, presence: float, heat: np.ndarray, size: Pair, tiling: Tiling | None) -> Verdicts:
+    def __call__(self, scores: Scores, size: Pair, tiling: Tiling | None) -> Verdicts:
         """Without a tiling, the frame is one region."""
         if tiling is None:
-            return Verdicts(frame_scores(np.array([presence])), self.of_frames)
+            return Verdicts(np.array([scores.frame]), self.of_frames)
         tile, overlap = np.array(tiling, float)
         # Rounded to a quarter of an octave, so that frames of many sizes share a few thresholds.
-        cells = 2 ** (np.rint(4 * np.log2(tile * heat.shape[::-1] / size)) / 4)
+        cells = 2 ** (np.rint(4 * np.log2(tile * scores.cells.shape[::-1] / size)) / 4)
         if (key := (*cells, *overlap / tile)) not in self._thresholds:
             self._thresholds[key] = self.evidence.tile_threshold(cells, cells * overlap / tile, self.recall)
-        return Verdicts(tiles_of(size, tiling).scores(heat), self._thresholds[key])
+        return Verdicts(tiles_of(size, tiling).scores(scores.cells), self._thresholds[key])

@@ -13,7 +13,6 @@ from foveal.numerics.grids import overlaps
 Pair = tuple[int, int]
 Tiling = tuple[Pair, Pair]  # the tile and the overlap
 
-TINY = 1e-30
 _ENOUGH = 0.8  # A tile holds an object if it has this share of what the best tile has of it.
 
 
@@ -70,13 +69,13 @@ class Tiles(NamedTuple):
         return np.rint(np.stack([across, down], axis=-1) * size).astype(int).reshape(-1, 4)
 
     def scores(self, heat: np.ndarray) -> np.ndarray:
-        """`(..., tiles)`: the log heat of the best cell among those that each tile holds most centrally."""
+        """`(..., tiles)`: the best cell of a map among those that each tile holds most centrally."""
         for axis, ends in ((-2, self.down), (-1, self.across)):
             n = heat.shape[axis]
             borders = np.append(0, np.rint((ends[1:, 0] + ends[:-1, 1]) / 2 * n))
             # A tile that is too small to have a cell of its own gets the next.
             heat = np.maximum.reduceat(heat, np.minimum(borders, n - 1).astype(int), axis)
-        return np.log(heat.reshape(*heat.shape[:-2], -1) + TINY)
+        return heat.reshape(*heat.shape[:-2], -1)
 
     def holding(self, boxes: np.ndarray) -> np.ndarray:
         """`(boxes, tiles)`: whether a detector that runs on the tile sees enough of the box, in fractions."""

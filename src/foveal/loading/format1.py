@@ -12,7 +12,8 @@ from foveal.context import JointModel
 from foveal.context.arrays import GRID, Prediction
 from foveal.features import Appearance, Pixels
 from foveal.foreground.search import Basis
-from foveal.gating.evidence import Evidence
+from foveal.gating.evidence import Evidence, frame_scores
+from foveal.gating.leeway import Leeway
 from foveal.io.state import unpack
 from foveal.numerics.sampling import fairly
 from foveal.objects.duplicates import hashed
@@ -100,8 +101,9 @@ def _prior(old: Mapping[str, Any]) -> ScenePrior:
         model.fixed_ = _prediction(model.fixed_)
     evidence = [
         Evidence(
-            one["presence"],
+            frame_scores(one["presence"]),
             one["groups"],
+            np.ones(len(one["groups"]), bool),
             np.tile(GRID, (len(one["presence"]), 1)),
             one["log_heat"].ravel(),
             one["boxes"],
@@ -110,7 +112,9 @@ def _prior(old: Mapping[str, Any]) -> ScenePrior:
         )
         for one in learned["evidence"]
     ]
-    usual = [Usual(one["size_weights"], one["usual_log_heat"]) for one in learned["evidence"]]
+    n_levels = len(learned["familiarity"].mean)
+    leeway = Leeway(np.zeros(n_levels), np.zeros((n_levels, 2)))
+    usual = [Usual(one["size_weights"], one["usual_log_heat"], leeway) for one in learned["evidence"]]
     # None meant the Gabor features.
     prior = ScenePrior(**{name: value for name, value in old.items() if not name.endswith("_")})
     prior.features, prior.describer_ = old["describer_"].features, old["describer_"]

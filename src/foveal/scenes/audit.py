@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foveal.context.arrays import Prediction
-from foveal.gating.tiles import TINY
+from foveal.gating.evidence import TINY
 from foveal.io.scenes import Scene
 from foveal.numerics.calibration import sigmoid
 from foveal.numerics.grids import blur, coverage, middles

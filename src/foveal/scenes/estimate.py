@@ -7,7 +7,7 @@ import numpy as np
 
 from foveal.context.arrays import Prediction
 from foveal.errors import FovealError
-from foveal.gating.tiles import TINY
+from foveal.gating.evidence import TINY, Scores
 from foveal.numerics.calibration import apply_linear
 from foveal.numerics.grids import mean_under
 from foveal.scenes.describer import Description
@@ -33,14 +33,22 @@ class Estimate:
     location_density: np.ndarray = field(repr=False)
     image_size: tuple[int, int] = field(repr=False)
     _size_weights: np.ndarray = field(repr=False)
+    _leeway: Any = field(repr=False)
 
     @classmethod
-    def of(cls, prediction: Prediction, size: tuple[int, int], size_weights: np.ndarray) -> "Estimate":
+    def of(
+        cls, prediction: Prediction, size: tuple[int, int], size_weights: np.ndarray, leeway: Any = (0, 0)
+    ) -> "Estimate":
         """From the prediction of one class."""
         density = prediction.gridded + TINY if prediction.density is None else prediction.density
         presence, (x, y, sx, sy) = float(prediction.presence), (prediction.places * (size * 2)).tolist()
         maps = prediction.heat, presence * prediction.gridded, density / density.sum(dtype=np.float64)
-        return cls(presence, (x, y), (sx, sy), *maps, size, size_weights)
+        return cls(presence, (x, y), (sx, sy), *maps, size, size_weights, leeway)
+
+    @property
+    def scores(self) -> Scores:
+        """What a gate reads."""
+        return Scores.of(self.presence, self.map, self._leeway)
 
     @property
     def stride(self) -> tuple[float, float]:
@@ -71,8 +79,11 @@ class Estimates(dict[str, Estimate]):
     ) -> "Estimates":
         estimates = cls()
         estimates.size, (prediction, estimates.familiar) = size, learned.predict(description)
+        levels = description.levels
         for label, (name, usual) in enumerate(zip(classes, learned.usual, strict=True)):
-            estimates[name] = Estimate.of(prediction.of(label), size, usual.size_weights)
+            estimates[name] = Estimate.of(
+                prediction.of(label), size, usual.size_weights, usual.leeway(levels)
+            )
         return estimates
 
     def __missing__(self, name: str) -> Estimate:

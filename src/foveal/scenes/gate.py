@@ -96,7 +96,7 @@ class Gate:
         regions = tiles_of(estimates.size, self.tiling).regions(estimates.size)
         run = np.full(len(regions), not estimates.familiar)
         for name, plan in self._plans.items():
-            verdicts = plan(estimates[name].presence, estimates[name].map, estimates.size, self.tiling)
+            verdicts = plan(estimates[name].scores, estimates.size, self.tiling)
             run |= verdicts.run
             if verdicts.threshold.idle and not self._warned:
                 self._warned = True

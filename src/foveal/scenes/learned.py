@@ -12,8 +12,8 @@ from foveal.context.familiarity import Familiarity
 from foveal.context.folds import assign_folds, find_groups, named_groups
 from foveal.context.projection import Projection
 from foveal.errors import FovealError
-from foveal.gating.evidence import Evidence
-from foveal.gating.tiles import TINY
+from foveal.gating.evidence import TINY, Evidence, Scores, frame_scores
+from foveal.gating.leeway import Leeway
 from foveal.numerics.calibration import fit_linear
 from foveal.numerics.estimator import require_count
 from foveal.numerics.grids import mean_under, regridded
@@ -26,7 +26,7 @@ from foveal.scenes.sites import original_of
 
 _LEAST_PLACE = np.array([0, 0, 1e-3, 1e-3])
 _LIKENESS_COMPONENTS = 96
-_EVIDENCE_SCENES = 4000  # of each class, with their copies
+_EVIDENCE_SCENES = 2000  # of each class
 
 
 def likenesses(sample: Sample) -> tuple[Projection, np.ndarray, np.ndarray]:
@@ -71,22 +71,52 @@ class Usual(NamedTuple):
 
     size_weights: np.ndarray  # (2, scores + 1): for the logarithms of width and height
     log_heat: float  # under an object
+    leeway: Leeway
 
-    @classmethod
-    def of(cls, held_out: list[Prediction], evidence: Evidence) -> "Usual":
-        if not held_out:  # A fold of a cross-validation may hold all of a class.
-            return cls(np.zeros((2, 6)), 0.0)
-        boxes, owners = evidence.boxes, evidence.owners
-        scores = size_scores(
-            (boxes[:, :2] + boxes[:, 2:]) / 2, np.array([one.places for one in held_out])[owners]
-        )
-        sides = np.log(np.maximum(boxes[:, 2:] - boxes[:, :2], 1e-3))
-        own = np.split(boxes, owners.searchsorted(np.arange(1, len(held_out))))
-        heat = np.concatenate([mean_under(one.heat, part) for one, part in zip(held_out, own, strict=True)])
-        return cls(
-            np.array([fit_linear(scores, side, rising=False) for side in sides.T]),
-            float(np.log(heat + TINY).mean()),
-        )
+
+def _calibrated(
+    held_out: dict[int, Prediction],
+    boxes: list[np.ndarray],
+    presence: np.ndarray,
+    levels: np.ndarray,
+    study: Study,
+    label: int,
+) -> tuple[Evidence, Usual]:
+    """For one class. `presence` and `levels` are `(versions, scenes, ...)`; `held_out` has flat rows."""
+    rows, n_versions = np.array(list(held_out), int), len(levels)
+    scenes = rows[: len(rows) // n_versions]
+    under = [
+        np.log(mean_under(one.heat, own) + TINY) for one, own in zip(held_out.values(), boxes, strict=True)
+    ]
+    scores = np.column_stack([np.log(presence.flat[rows] + TINY), list(map(np.mean, under))])
+
+    def leeway(without: int) -> Leeway:
+        known = study.folds[scenes] != without
+        return Leeway.fit(levels[:, scenes[known]], scores.reshape(n_versions, len(scenes), 2)[:, known])
+
+    added = np.empty((*presence.shape, 2))
+    for fold in range(study.folds.max() + 1):
+        added[:, study.folds == fold] = leeway(fold)(levels[:, study.folds == fold])
+    evidence = Evidence.of(
+        [
+            Scores.of(float(one.presence), one.heat, added.reshape(-1, 2)[row])
+            for row, one in held_out.items()
+        ],
+        np.tile(study.groups[scenes], n_versions),
+        rows < len(study.sample),
+        boxes,
+        (frame_scores(presence) + added[..., 0])[:, ~study.targets.present[:, label]].ravel(),
+    )
+    if not held_out:  # A fold of a cross-validation may hold all of a class.
+        return evidence, Usual(np.zeros((2, 6)), 0.0, leeway(-1))
+    low, high, places = (
+        evidence.boxes[:, :2],
+        evidence.boxes[:, 2:],
+        np.array([one.places for one in held_out.values()]),
+    )
+    told = size_scores((low + high) / 2, places[evidence.owners])
+    sizes = [fit_linear(told, side, rising=False) for side in np.log(np.maximum(high - low, 1e-3)).T]
+    return evidence, Usual(np.array(sizes), float(np.concatenate(under).mean()), leeway(-1))
 
 
 @stage("learned-prior")
@@ -115,31 +145,31 @@ class Learned:
             vectors, residuals = projection(features)
             inputs = Inputs(vectors, [one.cells for one in descriptions], int(groups.max()) + 1)
             model = clone(model).fit(inputs, targets, folds, encoder, random_state, n_jobs)
-            familiarity = Familiarity.fit(
-                vectors, residuals, np.array([one.levels for one in descriptions]), groups, folds
-            )
+            levels = np.array([one.levels for one in descriptions])
+            familiarity = Familiarity.fit(vectors, residuals, levels, groups, folds)
 
-        wanted = np.zeros_like(targets.present)
-        for label, present in enumerate(targets.present.T):
+        wanted = np.zeros_like(study.targets.present)
+        for label, present in enumerate(study.targets.present.T):
             wanted[np.flatnonzero(present)[evenly(present.sum(), _EVIDENCE_SCENES)], label] = True
 
         def held_out(row: int) -> tuple[np.ndarray, dict[int, Prediction]]:
             found = model.predict(vectors[row], inputs.cells[row], folds[row])
             return found.presence, {
                 label: found._replace(density=None).of(label)
-                for label in np.flatnonzero(wanted[row]).tolist()
+                for label in np.flatnonzero(wanted[owners[row]]).tolist()
             }
 
         found, kept = zip(*thread_map(held_out, range(len(folds)), n_jobs), strict=True)
-        evidence, usual = [], []
+        shape, evidence, usual = (len(folds) // len(wanted), len(wanted)), [], []
         for label, presence in enumerate(np.transpose(found)):
-            rows = np.flatnonzero(wanted[:, label]).tolist()
-            own, boxes = [kept[row][label] for row in rows], [targets.marks[row][label].boxes for row in rows]
-            absences = presence[~targets.present[:, label]]
-            evidence.append(
-                Evidence.of(presence[rows], groups[rows], [one.heat for one in own], boxes, absences)
-            )
-            usual.append(Usual.of(own, evidence[-1]))
+            own = {row: kept[row][label] for row in np.flatnonzero(wanted[owners, label]).tolist()}
+            boxes = [targets.marks[row][label].boxes for row in own]
+            with serial_blas():
+                calibrated = _calibrated(
+                    own, boxes, presence.reshape(shape), levels.reshape(*shape, levels.shape[1]), study, label
+                )
+            evidence.append(calibrated[0])
+            usual.append(calibrated[1])
         return cls(projection, model, familiarity, fixed_prediction(study.targets), evidence, usual)
 
     def novelty(self, description: Description) -> float:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from foveal.errors import FovealError
-from foveal.gating.tiles import TINY
+from foveal.gating.evidence import TINY
 from foveal.numerics.calibration import logit, sigmoid
 from foveal.numerics.estimator import require_between
 from foveal.scenes.estimate import Estimates

@@ -114,7 +114,7 @@ class _Tally:
         """Whether the frame runs, and whether each tile does."""
         found, runs = estimates[self.name], []
         for mode, how in (("frames", None), ("tiles", tiling)):
-            verdicts = self.plans[recall](found.presence, found.map, estimates.size, how)
+            verdicts = self.plans[recall](found.scores, estimates.size, how)
             runs.append(verdicts.run | (not estimates.familiar))
             if verdicts.threshold.idle:
                 self.idle[mode, recall] = verdicts.threshold.idle.format(repr(self.name))
