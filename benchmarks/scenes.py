@@ -10,6 +10,7 @@ import numpy as np
 import scenes_peers as peers
 from harness import Command, Row, compare, foveal, two_cores
 from PIL import Image
+from resnet_probe import Probe
 from sample_files import decode, decode_video, drain, grainy, start_and_decode
 from scipy.stats import multivariate_normal
 from sklearn.mixture import GaussianMixture
@@ -19,8 +20,11 @@ from foveal import ScenePrior, read_scenes
 from foveal.context import MixtureLocator, MixturePresence, SupportVectorLocator, SupportVectorPresence
 from foveal.demo.landscapes import PLACES, landscape
 from foveal.features import Gist
+from foveal.gating.tiles import tile_settings, tiles_of
+from foveal.io.images import read_image
 from foveal.io.videos import write_video
 from foveal.numerics.resize import resize
+from foveal.scenes.sample import fractions_of
 
 SIZES = 40, 400, 4000
 WIDTH, HEIGHT = 400, 300
@@ -156,12 +160,12 @@ def estimator_rows(n: int) -> Iterator[Row]:
 
 def prior_rows(folders: list[Path], photo: Path, videos: list[Path]) -> Iterator[Row]:
     plain, usual = "OpenCV, scikit-learn", folders[1]
-    prior, peer = ScenePrior().fit(scenes := read_scenes(usual)), peers.train(usual)
+    prior, peer = ScenePrior(features="gabor").fit(scenes := read_scenes(usual)), peers.train(usual)
     prior.save(usual.with_suffix(".foveal"))
     usual.with_suffix(".pickle").write_bytes(pickle.dumps(peer))
     for n, folder in zip(SIZES, folders, strict=True):
         size = f"{n:,} × {WIDTH}×{HEIGHT}"
-        job = partial(lambda folder: ScenePrior().fit(read_scenes(folder)), folder)
+        job = partial(lambda folder: ScenePrior(features="gabor").fit(read_scenes(folder)), folder)
         yield compare("Read and train", "class", size, job, peer=(plain, partial(peers.train, folder)))
         yield compare(
             "Scan a folder",
@@ -177,7 +181,7 @@ def prior_rows(folders: list[Path], photo: Path, videos: list[Path]) -> Iterator
         "class",
         size,
         partial(prior.audit, scenes),
-        limit=("training", partial(ScenePrior().fit, scenes)),
+        limit=("training", partial(ScenePrior(features="gabor").fit, scenes)),
     )
     unseen = read_scenes(folders[2])[-SIZES[1] :]
     scan = "a scan", lambda: drain(prior.scan(scene.image for scene in unseen))
@@ -191,8 +195,8 @@ def prior_rows(folders: list[Path], photo: Path, videos: list[Path]) -> Iterator
         lambda: drain(map(prior.estimate, arrays)),
         limit=batch,
     )
-    reduced = "Pillow's reduced decode", partial(decode, [photo], reduced=True)
-    yield compare("Estimate a JPEG", "class", "12 megapixels", partial(prior.estimate, photo), limit=reduced)
+    whole = "Pillow's decode", partial(decode, [photo])
+    yield compare("Estimate a JPEG", "class", "12 megapixels", partial(prior.estimate, photo), limit=whole)
     for task, gate, video in (
         *(("Gate frames", prior.gate(), video) for video in videos),
         ("Gate tiles", prior.gate(tile=320, overlap=0.2), videos[-1]),
@@ -212,13 +216,13 @@ def prior_rows(folders: list[Path], photo: Path, videos: list[Path]) -> Iterator
         yield two_cores(task, what, lambda source=source: drain(prior.scan(source)))
 
 
-def command_rows(folders: list[Path], video: Path, data: Path | None) -> Iterator[Row]:
+def command_rows(folders: list[Path], video: Path) -> Iterator[Row]:
     script, usual, plain = peers.__file__, folders[1], "a plain script"
     model, pickled, out = usual.with_suffix(".foveal"), usual.with_suffix(".pickle"), video.with_name("out")
     for n, folder in zip(SIZES, folders, strict=True):
         size, limit = f"{n:,} × {WIDTH}×{HEIGHT}", start_and_decode(folder)
         if n < SIZES[-1]:  # The largest takes what it takes through the class.
-            job = foveal("scenes", "train", folder, "-o", out.with_suffix(".foveal"))
+            job = foveal("scenes", "train", folder, "--features", "gabor", "-o", out.with_suffix(".foveal"))
             yield compare(
                 "scenes train",
                 "command",
@@ -236,23 +240,47 @@ def command_rows(folders: list[Path], video: Path, data: Path | None) -> Iterato
     yield compare(
         "scenes gate", "command", video_size(video), job, peer=(plain, peer), limit=start_and_decode(video)
     )
-    if data:
-        folder = data / "siftflow"
-        files = [*(folder / "images").iterdir(), *(folder / "labels").iterdir()]
-        job = foveal("scenes", "train", folder, "--class", "car", "-o", out.with_suffix(".foveal"))
-        yield compare(
-            "scenes train",
-            "command",
-            "SIFT Flow",
-            job,
-            limit=("Pillow's decode", partial(decode, files)),
-        )._replace(near=10)
+
+
+def map_rows(data: Path, scratch: Path) -> Iterator[Row]:
+    """The default features. Each map's name has the tiles that it skips at new sites, at 95% in hindsight."""
+    for name, tile, last in ("aircraft", 256, "site16"), ("smoke", 160, "cam10"):
+        scenes = read_scenes(data / name)
+        known = np.array([scene.image.parent.name <= last for scene in scenes])
+        prior, train, test = ScenePrior().fit(scenes[known]), scenes[known], scenes[~known]
+        tiles = tiles_of(test[0].size, tile_settings(tile, 0.2))
+
+        def ours(image: Path | np.ndarray, prior: ScenePrior = prior, name: str = name) -> np.ndarray:
+            return prior.estimate(image)[name].map
+
+        probe = Probe(ours(test[0].image).shape)
+        probe.fit([scene.image for scene in train], [fractions_of(scene, name) for scene in train])
+        skipped = []
+        for mapper in ours, probe:
+            scores = [tiles.scores(mapper(scene.image)) for scene in test]
+            best = [
+                tiles.best(own, fractions_of(scene, name)) for own, scene in zip(scores, test, strict=True)
+            ]
+            skipped.append(np.mean(np.array(scores) < np.quantile(np.concatenate(best), 0.05)))
+        for kind, image in ("a JPEG", test[0].image), ("an array", read_image(test[0].image).pixels):
+            size, peer = "{}, {}×{}".format(name, *test[0].size), f"ResNet-18, skips {skipped[1]:.0%}"
+            task = f"Map {kind}, skips {skipped[0]:.0%}"
+            yield compare(
+                task, "class", size, partial(ours, image), peer=(peer, partial(probe, image))
+            )._replace(ahead=3)
+    for name, *options in ["aircraft"], ["smoke"], ["defects"], ["siftflow", "--class", "car"]:
+        job = foveal("scenes", "train", data / name, *options, "-o", scratch / "trained.foveal")
+        yield compare("scenes train", "command", name, job, threads=2)._replace(
+            limit=("a minute", 60), near=1
+        )
 
 
 def rows(data: Path | None, scratch: Path) -> Iterator[Row]:
+    if data:
+        yield from map_rows(data, scratch)
     yield from bank_rows()
     for n in SIZES:
         yield from estimator_rows(n)
     folders, (photo, videos) = write_folders(scratch), write_large(scratch)
     yield from prior_rows(folders, photo, videos)
-    yield from command_rows(folders, videos[-1], data)
+    yield from command_rows(folders, videos[-1])

@@ -61,7 +61,7 @@ def _too_few(recall: float, lowest_rate: float, n_groups: int, n_examples: int) 
     each, rarity = max(n_examples / max(n_groups, 1), 1), 1 / (1 - recall) - 1e-6
     needed = ceil(max(rarity / _REACH - 1, (rarity - 1) / each, n_groups + 1, 2))
     return (
-        f"it has {n_examples} example(s) of {{}} from {n_groups} site(s), too few for a recall of {recall:g}. "
+        f"{n_examples} example(s) of {{}} from {n_groups} site(s) are too few for a recall of {recall:g}. "
         + _advice(floor(100 * (1 - lowest_rate)) / 100, f"about {needed}")
     )
 

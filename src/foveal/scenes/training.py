@@ -27,7 +27,7 @@ from foveal.scenes.memory import Memory
 from foveal.scenes.sample import Identity, Sample, take_sample
 from foveal.scenes.scoring import Case, Scorer
 
-_CHANGED_CELLS = 50_000  # in the images that are tested under each change
+_CHANGED_CELLS = 25_000  # in the images that are tested under each change
 
 _log = logging.getLogger("foveal")
 
