@@ -14,7 +14,7 @@ EXAMPLES = Path(__file__).parents[1] / "examples"
 def test_the_pipeline_names_the_cars_in_order_with_fewer_detector_calls(tmp_path, monkeypatch, capsys):
     pytest.importorskip("trackers")
     streets.write_data(tmp_path)
-    foveal.ScenePrior().fit(foveal.read_scenes(tmp_path / "train")).save(tmp_path / "prior")
+    foveal.ScenePrior(features="gabor").fit(foveal.read_scenes(tmp_path / "train")).save(tmp_path / "prior")
     foveal.Recognizer().fit(*foveal.read_objects(tmp_path / "vehicles")).save(tmp_path / "recognizer")
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "argv", ["pipeline.py", "prior", "recognizer", "drive.mp4"])

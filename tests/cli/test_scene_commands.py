@@ -51,7 +51,7 @@ def demo(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def model(demo):
-    succeed("train", demo / "train", "-o", demo / "model.foveal")
+    succeed("train", demo / "train", "-o", demo / "model.foveal", "--features", "gabor")
     return demo / "model.foveal"
 
 
@@ -76,7 +76,7 @@ def test_training_says_what_it_read_and_learns_what_python_does(labelled, tmp_pa
 def test_the_paper_preset_and_groups_reach_the_model(demo, tmp_path):
     command = "train", demo / "unseen", "-o", tmp_path / "m"
     assert "PaperModel" in succeed(*command, "--preset", "paper").stdout
-    succeed(*command, "--groups", r"^\d\d")
+    succeed(*command, "--groups", r"^\d\d", "--features", "gabor")
     assert 2 <= foveal.load(tmp_path / "m").n_groups_ <= 16
 
 
@@ -98,7 +98,7 @@ def test_training_stops_at_a_damaged_image_unless_told_to_skip(labelled, tmp_pat
     (labelled / "007.jpg").write_bytes((labelled / "007.jpg").read_bytes()[:1500])
     message = refusal("train", labelled, "-o", tmp_path / "m")
     assert "007.jpg" in message and "--skip-unreadable" in message
-    result = succeed("train", labelled, "-o", tmp_path / "m", "--skip-unreadable")
+    result = succeed("train", labelled, "-o", tmp_path / "m", "--skip-unreadable", "--features", "gabor")
     assert "007.jpg" in result.stderr
     assert "159 images" in result.stdout
 

@@ -21,7 +21,7 @@ def evaluation():
         cars = [thing.box for thing in things if thing.label == "car"]
         labels = ["car"] * len(cars) + ["logo"]  # The logo is in the corner of every image.
         scenes.append(Scene(np.asarray(image), (WIDTH, HEIGHT), labels, [*cars, (5, 5, 30, 20)]))
-    return ScenePrior().fit(scenes[:80]).evaluate(scenes[80:])
+    return ScenePrior(features="gabor").fit(scenes[:80]).evaluate(scenes[80:])
 
 
 def test_names_stay_text_and_every_picture_loads(evaluation, tmp_path):

@@ -80,13 +80,13 @@ def test_an_evaluation_agrees_with_the_estimates_and_the_gates(prior, unseen):
 
 def test_it_says_so_when_a_fixed_map_does_as_well(train):
     scenes = [replace(scene, labels=("door",), boxes=[[45, 70, 70, 90]]) for scene in train[:80]]
-    evaluation = ScenePrior(model=QUICK).evaluate(scenes)
+    evaluation = ScenePrior(features="gabor", model=QUICK).evaluate(scenes)
     assert evaluation.cross_validated and evaluation["door"].auroc is None
     assert "does not beat a fixed map" in str(evaluation)
 
 
 def test_training_images_never_count_as_tests(train, unseen, caplog):
-    prior = ScenePrior("car", model=QUICK).fit(train[:60])
+    prior = ScenePrior("car", "gabor", QUICK).fit(train[:60])
     mixed = prior.evaluate(train[:10] + unseen[:30])
     assert (mixed.n_images, mixed.cross_validated) == (30, False) and "Left out 10" in caplog.text
     own = prior.evaluate(train[:60])

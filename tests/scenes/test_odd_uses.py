@@ -22,7 +22,7 @@ def scenes(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def prior(scenes):
-    return ScenePrior({"car", "boat"}, random_state=np.random.RandomState(0)).fit(scenes)
+    return ScenePrior({"car", "boat"}, "gabor", random_state=np.random.RandomState(0)).fit(scenes)
 
 
 def test_a_still_cameras_empty_frames_can_be_cross_validated(scenes, rng):

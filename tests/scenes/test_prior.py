@@ -98,7 +98,7 @@ def test_labels_that_the_image_says_nothing_about_leave_the_base_rate(train, uns
     scenes = [
         replace(s, labels=("ghost",) * k, boxes=box[:k]) for s in train for k in [int(rng.random() < 0.3)]
     ]
-    prior = ScenePrior(model=QUICK).fit(scenes)
+    prior = ScenePrior(features="gabor", model=QUICK).fit(scenes)
     presence = [prior.estimate(scene.image)["ghost"].presence for scene in unseen[:50]]
     assert np.abs(np.subtract(presence, 0.3)).mean() < 0.08
 
