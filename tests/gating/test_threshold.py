@@ -38,7 +38,7 @@ def test_thresholds_keep_the_recall_on_average(rng, n, copies, spread, recall):
 @pytest.mark.parametrize(("n", "copies"), [(0, 0), (1, 500), (2, 100), (10, 1)])
 def test_too_few_examples_give_no_threshold_and_advice_that_works(rng, n, copies):
     scores, groups = sites(rng, n, copies)
-    least, idle = threshold(scores, groups, 0.95, None)
+    least, idle, _ = threshold(scores, groups, 0.95, None)
     assert least == -np.inf and "too few" in idle
     more = int(re.search(r"about (\d+) sites", idle)[1])
     assert threshold(*sites(rng, more, max(copies, 1)), 0.95, None).idle is None

@@ -27,3 +27,9 @@ def test_only_tiles_that_hold_enough_of_an_object_count():
     boxes = np.array([[0.3, 0, 0.4, 1], [0.45, 0, 0.6, 1], [0.6, 0, 0.9, 1], [0.41, 0, 0.51, 1]])
     assert tiles.best(np.array([5.0, 1, 3]), boxes).tolist() == [5, 1, 3, 5]
     assert (tiles.fewest(boxes), tiles.fewest(boxes[:0])) == (2, 0)
+
+
+def test_a_thin_last_tile_shares_its_cells_with_its_neighbour():
+    heat = np.zeros((12, 21))
+    heat[11, 3] = 1
+    assert Tiles.lay((768, 432), (416, 416), (0, 0)).scores(heat).tolist() == [1, 0, 1, 0]

@@ -73,7 +73,7 @@ def test_an_evaluation_agrees_with_the_estimates_and_the_gates(prior, unseen):
         present.sum() - len(car.lost)
     )
     assert car.perfect["frames"] == 1 - present.mean() and gate.skipped < car.perfect["tiles"] + 0.01
-    assert [one.name for one in car.by_change] == list(CHANGES)
+    assert [one.name for one in car.by_change] == ["none", *CHANGES]
     assert sum(band.count for band in car.by_size) == present.sum()
     assert json.loads(json.dumps(car.summary()))["n_images"] == 300
 

@@ -141,6 +141,15 @@ def test_a_bounded_sample_keeps_a_rare_class_and_its_base_rate(monkeypatch):
     assert len(prior.audit(scenes).missing) == 300
 
 
+def test_a_sample_of_large_pictures_keeps_enough_of_each_class(monkeypatch, train):
+    monkeypatch.setattr(sample, "_USUAL_BYTES", 1)
+    monkeypatch.setattr(sample, "_WINDOW", 6)
+    scenes = [replace(s, labels=s.labels[:1], boxes=s.boxes[:1]) for s in train[:100]] + train[100:112]
+    prior = ScenePrior(model=QUICK).fit(scenes)
+    n_cars = sum("car" in scene.labels for scene in scenes)
+    assert prior.counts_[0] == n_cars and f"{60 + n_cars} images" in prior.describe()["trained on"]
+
+
 def test_of_large_pictures_a_part_is_learned_and_the_whole_is_judged(monkeypatch, train):
     monkeypatch.setattr(sample, "_WINDOW", 11)
     evaluation = ScenePrior("car", model=JointModel(n_steps=150)).evaluate(train[:60], tile=32)

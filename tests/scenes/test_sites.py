@@ -15,18 +15,29 @@ def scene(path="a.jpg", side=0, size=(1000, 1000), group=None):
 def test_folders_and_videos_are_sites_unless_groups_are_given():
     scenes = [scene(f"/data/{site}/images/{k}.jpg", k) for site in "abc" for k in range(2)]
     scenes.append(scene("/data/a/images/9.jpg", group="drive.mp4"))
-    assert site_names(scenes, None, ["car"]) == [*(f"{site}/images" for site in "aabbcc"), "drive.mp4"]
+    assert site_names(scenes, None, ["car"]) == [*"aabbcc", "drive.mp4"]
     assert site_names(scenes, np.arange(7), ["car"]) == list(range(7))
 
 
-def test_folders_that_sort_the_images_are_no_sites():
-    sorted_by_class = [
-        scene(f"{folder}/{k}.jpg", side) for folder, side in (("yes", 9), ("no", 0)) for k in range(5)
+@pytest.mark.parametrize(
+    ("layout", "sites"),
+    [
+        ({"yes": (4, 0), "no": (0, 46)}, {None}),
+        ({"train/JPEGImages": (6, 6), "valid/img": (2, 2), "test2017": (2, 2)}, {None}),
+        ({"train/smoke": (6, 0), "val/smoke": (4, 0), "train/clear": (0, 6), "val/clear": (0, 4)}, {None}),
+        ({"train/cam0": (3, 3), "val/cam0": (3, 3), "train/cam1": (3, 3)}, {"cam0", "cam1"}),
+        ({"a": (14, 14), "b": (3, 3), "c": (3, 3)}, {"a", "b", "c"}),
+        ({"a": (14, 0), "b": (3, 0), "c": (3, 0)}, {"a", "b", "c"}),
+    ],
+)
+def test_splits_and_folders_that_sort_the_images_are_no_sites(layout, sites):
+    """Each folder has so many images with the class, and so many without."""
+    scenes = [
+        scene(f"{folder}/{k}.jpg", 9 * (k < having))
+        for folder, (having, lacking) in layout.items()
+        for k in range(having + lacking)
     ]
-    assert set(site_names(sorted_by_class, None, ["car"])) == {None}
-    folders = "train/images", "valid/images", "test2017", "train/dock"
-    split = [scene(f"{folder}/{k}.jpg", k) for folder in folders for k in range(2)]
-    assert site_names(split, None, ["car"]) == [None] * 6 + ["train/dock"] * 2
+    assert set(site_names(scenes, None, ["car"])) == sites
 
 
 def test_roboflows_copies_name_their_original():

@@ -53,15 +53,16 @@ class GateTable:
         if self._first is None:
             return
         (first, decision), last, self._first = self._first, self._last, None
+        where = source(first, decision.estimates)
         if first != last:
-            stretch = f"{first.source}, {first.time:.2f}-{last.time:.2f} s, frames {first.frame}-{last.frame}"
-            first = first._replace(source=stretch, frame=None)  # type: ignore[arg-type]
+            where = f"{first.source}, {first.time:.2f}-{last.time:.2f} s, frames {first.frame}-{last.frame}"
+            where += "" if decision.estimates.familiar else " (unfamiliar)"
         tiles = [f"{self._n_run:,} of {self._n_all:,}"] if self._tiled else []
         self._rows.add(
             "keep" if decision.keep else "skip",
             f"{self._presence:.1%}",
             *tiles,
-            source(first, decision.estimates),
+            where,
         )
 
 
@@ -98,7 +99,17 @@ def show_evaluation(evaluation: "Evaluation") -> None:
         for name, part in classes.items()
     ]
     print_table(
-        ["class", "images", "accuracy", "AUROC", "frames skipped", "limit", "tiles skipped", "limit "], rows
+        [
+            "class",
+            "images",
+            "accuracy",
+            "AUROC",
+            "frames skipped",
+            "frame limit",
+            "tiles skipped",
+            "tile limit",
+        ],
+        rows,
     )
     asked = next(iter(classes.values())).asked
     print(f"Skipped by a gate asked for {100 * asked:g}%, at the recall reached. No gate can pass the limit.")

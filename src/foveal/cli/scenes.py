@@ -49,7 +49,7 @@ Classes = Annotated[
 Groups = Annotated[
     str | None,
     typer.Option(
-        metavar="folder|REGEX",
+        metavar="folder|none|REGEX",
         help="Which images share a site: those of a folder (the default), or whose names match alike.",
     ),
 ]
@@ -309,6 +309,8 @@ def _summarize(scenes: "Scenes") -> None:
 
 
 def _group_names(scenes: "Scenes", rule: str) -> list[str | None]:
+    if rule == "none":
+        return [None] * len(scenes)
     paths = [Path(str(scene.image)) for scene in scenes]
     try:
         names = (
@@ -317,7 +319,9 @@ def _group_names(scenes: "Scenes", rule: str) -> list[str | None]:
             else [match[0] if (match := re.search(rule, path.name)) else None for path in paths]
         )
     except re.error as error:
-        raise FovealError(f"--groups must be 'folder' or a regular expression; {rule!r}: {error}.") from error
+        raise FovealError(
+            f"--groups must be 'folder', 'none' or a regular expression; {rule!r}: {error}."
+        ) from error
     if len(set(names)) < 2:
         raise FovealError(f"--groups {rule} does not tell images such as {paths[0]} apart. Change it.")
     return list(names)

@@ -16,7 +16,7 @@ _BATCH = 256
 _POSITIVES = 64  # of each batch
 _RATE = 0.01
 _DECAY = 0.1
-_CONTEXT_NOISE = 1.0  # more, as by its context the network would otherwise know each training scene.
+_CONTEXT_NOISE = 1.0  # Extra, or the network would know each training scene by its context.
 _POOL = 200_000  # cells drawn evenly; half as many more are drawn from objects
 
 
@@ -34,6 +34,9 @@ class Layers(NamedTuple):
         units += self.hidden_bias
         return np.maximum(units, 0, out=units)
 
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        return self.activate(inputs) @ self.output + self.output_bias
+
     def gradients(self, inputs: np.ndarray, labels: np.ndarray) -> "Layers":
         """Of the mean cross-entropy."""
         units = self.activate(inputs)
@@ -42,6 +45,40 @@ class Layers(NamedTuple):
         return Layers(
             inputs.T @ back, back.sum(0, keepdims=True), units.T @ errors, errors.sum(0, keepdims=True)
         )
+
+
+@stage("adam")
+@dataclass
+class Adam:
+    """A network in training by AdamW. `state` holds its weights, their momentum and their energy, each flat."""
+
+    state: np.ndarray
+    sizes: tuple[int, int, int]  # inputs, units and classes
+    steps: int = 0
+
+    @classmethod
+    def start(cls, n_inputs: int, n_units: int, n_classes: int, rng: np.random.Generator) -> Self:
+        n_weights = (n_inputs + 1) * n_units + (n_units + 1) * n_classes
+        adam = cls(np.zeros((3, n_weights), np.float32), (n_inputs, n_units, n_classes))
+        for matrix in (adam.layers.hidden, adam.layers.output):
+            matrix[:] = rng.standard_normal(matrix.shape) / np.sqrt(len(matrix))
+        return adam
+
+    @property
+    def layers(self) -> Layers:
+        n_inputs, n_units, n_classes = self.sizes
+        first, second = np.split(self.state[0], [(n_inputs + 1) * n_units])
+        first, second = first.reshape(-1, n_units), second.reshape(-1, n_classes)
+        return Layers(first[:-1], first[-1:], second[:-1], second[-1:])
+
+    def step(self, inputs: np.ndarray, labels: np.ndarray, rate: float) -> None:
+        self.state, self.steps = np.require(self.state, requirements="W"), self.steps + 1
+        weights, momentum, energy = self.state
+        # Dead units would decay into slow subnormals.
+        gradient = np.concatenate(self.layers.gradients(inputs, labels), axis=None) + 1e-12
+        momentum += 0.1 * (gradient - momentum)
+        energy += 0.01 * (gradient * gradient - energy)
+        weights -= rate * (momentum / (np.sqrt(energy / (1 - 0.99**self.steps)) + 1e-8) + _DECAY * weights)
 
 
 class _Pool(NamedTuple):
@@ -98,27 +135,16 @@ class _Pool(NamedTuple):
 
 
 def _train(encoder: Encoder, strength: float, pool: _Pool, n_units: int, steps: int, task: tuple) -> Layers:
-    """AdamW, with a rate that warms up and then falls to zero."""
-    allowed, rng = task
-    n_inputs, n_classes = pool.seen.shape[1], pool.labels.shape[1]
-    shapes = (n_inputs, n_units), (1, n_units), (n_units, n_classes), (1, n_classes)
-    sizes = np.cumsum([rows * columns for rows, columns in shapes])
-    weights, momentum, energy = np.zeros((3, sizes[-1]), np.float32)
-    layers = Layers(*map(np.reshape, np.split(weights, sizes[:-1]), shapes))
-    for matrix in (layers.hidden, layers.output):
-        matrix[:] = rng.standard_normal(matrix.shape) / np.sqrt(len(matrix))
+    """With a rate that warms up and then falls to zero."""
+    (allowed, rng), n_inputs = task, pool.seen.shape[1]
+    adam = Adam.start(n_inputs, n_units, pool.labels.shape[1], rng)
     noise, n_context = rng.standard_normal((16 * _BATCH, n_inputs), np.float32), len(encoder.scales)
     noise[:, :-n_context] *= strength
     noise[:, -n_context:] *= strength + _CONTEXT_NOISE
     for step, drawn in enumerate(pool.batches(allowed, steps, rng), 1):
         seen = pool.seen[drawn] + noise[rng.integers(len(noise) - _BATCH) :][:_BATCH]
-        parts = layers.gradients(seen, pool.labels[drawn])
-        gradient = np.concatenate(parts, axis=None) + 1e-12  # Dead units would decay into slow subnormals.
-        momentum += 0.1 * (gradient - momentum)
-        energy += 0.01 * (gradient * gradient - energy)
-        rate = _RATE * min(1, step / 30) * (1 - step / (steps + 1))
-        weights -= rate * (momentum / (np.sqrt(energy / (1 - 0.99**step)) + 1e-8) + _DECAY * weights)
-    return layers
+        adam.step(seen, pool.labels[drawn], _RATE * min(1, step / 30) * (1 - step / (steps + 1)))
+    return adam.layers
 
 
 @stage("cell-networks")
@@ -150,8 +176,5 @@ class CellNetworks:
     def __call__(self, vector: np.ndarray, cells: np.ndarray, fold: int | None = None) -> np.ndarray:
         """Logits `(networks, classes, rows, columns)`, by one fold's network or by all."""
         seen, networks = self.encoder(vector, cells), list(map(Layers, *self.layers))
-        logits = [
-            one.output.T @ one.activate(seen).T + one.output_bias.T
-            for one in (networks if fold is None else networks[fold : fold + 1])
-        ]
+        logits = [one(seen).T for one in (networks if fold is None else networks[fold : fold + 1])]
         return np.reshape(logits, (len(logits), -1, *cells.shape[:2]))

@@ -25,8 +25,6 @@ def find_groups(vectors: np.ndarray, names: Sequence[Any], originals: Sequence[A
     from scipy.sparse.csgraph import connected_components
 
     n, several, groups = len(vectors), len(set(names)) > 1, _joined(len(vectors), names, originals)
-    if groups.n_subsets == 1:  # Cameras that number their files alike are not each other's copies.
-        groups = _joined(n, names)
     named = _numbered(groups)
     distances, left, right = map(np.concatenate, zip(*_links(vectors), strict=True))
     near = distances < NEAR

@@ -13,7 +13,7 @@ _WINDOW, _MARGIN = 80, 4  # cells. A larger picture goes through in parts, which
 _COARSE_CHANNELS = 32
 _LEVELS_PER_UNIT = 3  # All but a thousandth of the values lie within ±40.
 _LOWEST = -0.375  # of a hard swish
-# Most pictures by day have more: between the 1st and the 99th percentile, at the 99th, and at the median.
+# Levels that most pictures by day exceed: their range, their 99th percentile and their median.
 _RANGE, _HIGH, _MEDIAN = 0.6, 0.8, 0.35
 _MOST_GAIN, _LEAST_POWER = 8, 0.45
 

@@ -8,7 +8,7 @@ import numpy as np
 from foveal.numerics.conformal import Conformal
 
 _CAUTION = 0.5  # standard errors
-_REACH = 5  # Sites support a miss rate this many times lower than their number alone would.
+_REACH = 5  # The quantile needs 1 / rate sites. A prediction interval is trusted with a fifth as many.
 _NOTHING, _SOMETHING = 0.005, 0.1  # shares skipped
 
 
@@ -17,6 +17,7 @@ class Threshold(NamedTuple):
 
     least: float
     idle: str | None = None
+    examples: np.ndarray = np.zeros(0)  # the scores that it was set by
 
     @classmethod
     def of(
@@ -45,14 +46,14 @@ class Threshold(NamedTuple):
             return min(pool.widened(1 - asked, _CAUTION) for pool in pools)
 
         if others is None or (others < least(recall)).mean() >= _NOTHING:
-            return cls(least(recall))
+            return cls(least(recall), None, scores)
         paying = (one for one in (0.99, 0.95, 0.9, 0.8, 0.7) if (others < least(one)).mean() >= _SOMETHING)
         why = "on sites that it was not trained on, some examples of {} score as low as anything else."
-        return cls(least(recall), f"{why} {_advice(next(paying, 0), 'more')}")
+        return cls(least(recall), f"{why} {_advice(next(paying, 0), 'more')}", scores)
 
 
 def _pool(scores: np.ndarray, groups: np.ndarray) -> Conformal:
-    """A few sites may agree by chance, so it takes many to show that their examples are independent."""
+    """A few sites may agree by chance, so what each may be worth grows with their number."""
     pool, n_groups = Conformal.of(scores, groups), len(np.unique(groups))
     return pool._replace(worth=min(pool.worth, max(n_groups, n_groups**2 / 4)))
 

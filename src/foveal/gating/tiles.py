@@ -13,7 +13,7 @@ from foveal.numerics.grids import overlaps
 Pair = tuple[int, int]
 Tiling = tuple[Pair, Pair]  # the tile and the overlap
 
-_ENOUGH = 0.8  # A tile holds an object if it has this share of what the best tile has of it.
+ENOUGH = 0.8  # A tile holds an object if it has this share of what the best tile has of it.
 
 
 def _pair(value: Any) -> tuple[Any, Any]:
@@ -72,16 +72,23 @@ class Tiles(NamedTuple):
         """`(..., tiles)`: the best cell of a map among those that each tile holds most centrally."""
         for axis, ends in ((-2, self.down), (-1, self.across)):
             n = heat.shape[axis]
-            borders = np.append(0, np.rint((ends[1:, 0] + ends[:-1, 1]) / 2 * n))
-            # A tile that is too small to have a cell of its own gets the next.
-            heat = np.maximum.reduceat(heat, np.minimum(borders, n - 1).astype(int), axis)
+            borders = np.rint(np.concatenate([[0], (ends[1:, 0] + ends[:-1, 1]) / 2, [1]]) * n).astype(int)
+            # A tile that is too small to have a cell of its own shares one.
+            first = np.minimum(borders[:-1], n - 1)
+            heat = np.maximum(
+                np.maximum.reduceat(heat, first, axis), heat.take(np.maximum(borders[1:] - 1, first), axis)
+            )
         return heat.reshape(*heat.shape[:-2], -1)
 
-    def holding(self, boxes: np.ndarray) -> np.ndarray:
-        """`(boxes, tiles)`: whether a detector that runs on the tile sees enough of the box, in fractions."""
+    def shares(self, boxes: np.ndarray) -> np.ndarray:
+        """`(boxes, tiles)`: how much of each box, in fractions, a tile has, over what the best tile has."""
         across, down = (overlaps(boxes[:, k], boxes[:, k + 2], *ends.T) for k, ends in enumerate(self))
         shares = (down[:, :, None] * across[:, None, :]).reshape(len(boxes), self.n_tiles)
-        return shares >= _ENOUGH * shares.max(axis=1, keepdims=True)
+        return shares / shares.max(axis=1, keepdims=True)
+
+    def holding(self, boxes: np.ndarray) -> np.ndarray:
+        """Whether a detector that runs on the tile sees enough of the box."""
+        return self.shares(boxes) >= ENOUGH
 
     def best(self, scores: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """For each box, the top score among the tiles that hold it. `scores` may have a row for each."""

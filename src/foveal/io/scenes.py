@@ -43,6 +43,8 @@ class Scene:
             raise FovealError(
                 f"A scene needs an xyxy box for each of its {len(self.labels)} labels, not {boxes.shape}."
             )
+        if not np.isfinite(boxes).all():
+            raise FovealError("A scene's boxes must be finite numbers. Remove those with NaN or infinity.")
         object.__setattr__(self, "labels", tuple(self.labels))
         object.__setattr__(self, "boxes", boxes)
 

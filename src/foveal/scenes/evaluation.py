@@ -117,6 +117,8 @@ class ClassEvaluation:
             f"Asked for {100 * gate.asked:g}%, the gate keeps {gate.recall:.1%} of the objects and skips "
             f"{gate.skipped:.0%} of the tiles."
         )
+        if 1 - gate.recall > 2 * (1 - gate.asked) + 0.01:
+            return f"The gate falls short of its recall here. {figures} Train on more sites like these."
         if self.beats_fixed_map:
             return f"The prior beats a fixed map. {figures}"
         return f"The prior does not beat a fixed map. {figures} A fixed region of interest will do as well."

@@ -100,7 +100,9 @@ class Gate:
             run |= verdicts.run
             if verdicts.threshold.idle and not self._warned:
                 self._warned = True
-                _log.warning(f"The gate passes everything: {verdicts.threshold.idle.format(repr(name))}")
+                _log.warning(
+                    f"The gate will skip next to nothing: {verdicts.threshold.idle.format(repr(name))}"
+                )
         self._count(estimates.familiar)
         if self.max_skip is not None:
             # Counted for each tile, so that a track in a quiet corner is refreshed too.

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from foveal.errors import FovealError, OnError, report
+from foveal.gating.detecting import names_of, require_detections
 from foveal.io.files import UnreadableFile
 from foveal.io.images import Packed, Picture, read_image
 from foveal.io.media import find_images
@@ -17,21 +18,12 @@ from foveal.numerics.resize import resize
 Names = Mapping[int, str] | Sequence[str]
 
 
-def require_detections(detections: Any) -> None:
-    if not hasattr(detections, "xyxy"):
-        raise FovealError(
-            f"Detections must be supervision's Detections, not {type(detections).__name__}. Convert them, "
-            "as Detections.from_ultralytics does."
-        )
-
-
 def class_names(detections: Any, names: Names | None) -> list[str] | None:
     """Each detection's class: from `names`, or else the detector's own name, or else its number."""
     require_detections(detections)
     numbers = detections.class_id
     if names is None:
-        found = detections.data.get("class_name", numbers)
-        return None if found is None else [str(name) for name in found]
+        return names_of(detections)
     pairs = (
         names.items()
         if isinstance(names, Mapping)

@@ -21,7 +21,7 @@ from foveal.numerics.sampling import evenly
 from foveal.numerics.stages import stage
 from foveal.numerics.threads import serial_blas, thread_map
 from foveal.scenes.describer import Description
-from foveal.scenes.sample import Sample, targets_of
+from foveal.scenes.sample import Example, Sample, targets_of
 from foveal.scenes.sites import original_of
 
 _LEAST_PLACE = np.array([0, 0, 1e-3, 1e-3])
@@ -35,6 +35,11 @@ def likenesses(sample: Sample) -> tuple[Projection, np.ndarray, np.ndarray]:
     with serial_blas():
         projection = Projection.fit(raw, _LIKENESS_COMPONENTS)
         return projection, *projection(raw)
+
+
+def _original(example: Example) -> tuple[Any, str] | None:
+    """With its site, as cameras may number their files alike."""
+    return None if (name := original_of(example.scene)) is None else (example.site, name)
 
 
 class Study(NamedTuple):
@@ -51,7 +56,7 @@ class Study(NamedTuple):
         """Unless `by_site`, only the copies of one original stay together."""
         if len(sample) < 2:
             raise FovealError("There are too few separate images to hold any out. Give more, or more groups.")
-        sites, originals = [one.site for one in sample], [original_of(one.scene) for one in sample]
+        sites, originals = [one.site for one in sample], [_original(one) for one in sample]
         with serial_blas():
             groups = (
                 find_groups(likenesses(sample)[1], sites, originals) if by_site else named_groups(originals)

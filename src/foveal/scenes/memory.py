@@ -49,8 +49,10 @@ class Memory(NamedTuple):
         """Images that were saved again have other pixels, but the same boxes."""
         return len(prints := label_prints(scenes)) > 0 and bool(np.isin(prints, self.labels).mean() > 0.5)
 
-    def has(self, identity: Identity) -> bool:
-        return bool((self.fingerprints == np.uint64(identity.fingerprint)).any())
+    def has(self, scene: Scene, identity: Identity) -> bool:
+        """The checksums of format 1 are of another decoding, so there the boxes must tell too."""
+        by_boxes = self.projection is None and self.has_labels_of([scene])
+        return by_boxes or bool((self.fingerprints == np.uint64(identity.fingerprint)).any())
 
     def has_near_copy(self, scene: Scene, identity: Identity) -> bool:
         if self.projection is None:

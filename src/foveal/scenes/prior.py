@@ -105,8 +105,12 @@ class ScenePrior(BaseEstimator):
         self.describer_, self.classes_ = trainer.describer, study.classes
         self.counts_ = np.rint(study.targets.counts @ study.targets.present).astype(int).tolist()
         self.n_groups_ = int(study.groups.max() + 1)
-        for reason in self._idle_gates()[:_IDLE_CLASSES]:
+        for reason in (reasons := self._idle_gates())[:_IDLE_CLASSES]:
             _log.warning(f"A gate will skip no whole frames: {reason}")
+        if groups is None and 1 < len(set(trainer.sites)) < 5 and any("site(s)" in one for one in reasons):
+            _log.warning(
+                "Each folder or video counts as one site. If yours are not sites, give --groups none, or None for each scene."
+            )
         return self
 
     def estimate(self, image: ImageLike, *, channel_order: str = "rgb") -> Estimates:
@@ -271,10 +275,18 @@ class ScenePrior(BaseEstimator):
         )
 
     def _sampled(self, trainer: Trainer, wanted: Any) -> tuple[Trainer, Sample]:
-        """Unreadable images may leave too few of a class."""
+        """Unreadable images, or a sample of very large ones, may leave too few of a class."""
         sample = trainer.sample()
-        classes = self._choose_classes([one.scene for one in sample], wanted, quiet=True)
-        return replace(trainer, classes=[name for name in trainer.classes if name in classes]), sample
+        if (given := sum(one.count for one in sample)) > len(sample) + 0.5:
+            _log.warning(
+                f"Learning from a sample of {len(sample):,} of the {given:,.0f} images, to bound the memory."
+            )
+        enough = self._choose_classes([one.scene for one in sample], wanted, quiet=True)
+        if lost := [name for name in trainer.classes if name not in enough]:
+            _log.warning(
+                f"Left out {', '.join(map(repr, lost))}: the sample has too few. Train on fewer classes."
+            )
+        return replace(trainer, classes=[name for name in trainer.classes if name in enough]), sample
 
     def _seed(self) -> int | None:
         if isinstance(self.random_state, np.random.RandomState):

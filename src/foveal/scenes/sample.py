@@ -24,9 +24,10 @@ from foveal.numerics.workers import Progress
 from foveal.scenes.changes import altered
 from foveal.scenes.describer import Describer, Description
 
-_MOST_BYTES = 360e6  # of descriptions
-_MOST_SCENES = 20_000
-_WINDOW = 96  # cells. Of a picture with more than this square, training takes a part.
+# Bytes of descriptions. Large pictures get more, as far as it takes to have enough of each class.
+_USUAL_BYTES, _MOST_BYTES = 360e6, 2e9
+_ENOUGH, _MOST_SCENES = 60, 20_000
+_WINDOW = 192  # cells. Of a picture with more than this square, training takes a part.
 
 Box = tuple[int, int, int, int]
 
@@ -99,6 +100,8 @@ def take_sample(
     on_error: OnError | None = None,
     progress: Progress | None = None,
 ) -> Sample:
+    frequency = Counter(label for scene in scenes for label in set(scene.labels))
+    classes = sorted(classes, key=frequency.__getitem__)
     counts = _chosen(describer, scenes, classes)
     windows = {at: _window(describer, scenes[at], classes, at) for at in counts}
     images = (((at, window), scenes[at].image) for at, window in windows.items())
@@ -134,9 +137,8 @@ def _describe(
 
 
 def _chosen(describer: Describer, scenes: Sequence[Scene], classes: Sequence[str]) -> dict[int, float]:
-    """The positions to learn from, and how many scenes each stands for. Common classes give way first."""
-    frequency = Counter(label for scene in scenes for label in set(scene.labels))
-    ranks = {name: rank for rank, name in enumerate(sorted(classes, key=frequency.__getitem__))}
+    """The positions to learn from, and how many scenes each stands for. The last classes give way first."""
+    ranks = {name: rank for rank, name in enumerate(classes)}
     kinds = np.array(
         [
             min((ranks.get(label, len(ranks)) for label in scene.labels), default=len(ranks))
@@ -144,7 +146,9 @@ def _chosen(describer: Describer, scenes: Sequence[Scene], classes: Sequence[str
         ]
     )
     cells = fmean(min(prod(describer.shape(scene.size)), _WINDOW**2) for scene in scenes)
-    most = min(int(_MOST_BYTES / (2 * cells * (224 if describer.scale else 64))), _MOST_SCENES)
+    each = 2 * cells * (224 if describer.scale else 64)
+    enough = np.minimum(np.bincount(kinds), _ENOUGH).sum()
+    most = int(min(max(_USUAL_BYTES / each, enough), _MOST_BYTES / each, _MOST_SCENES))
     order = np.argsort(kinds, kind="stable")
     taken = np.sort(order[fairly(kinds[order], most)])
     counts = np.bincount(kinds)[kinds[taken]] / np.bincount(kinds[taken])[kinds[taken]]
@@ -152,14 +156,14 @@ def _chosen(describer: Describer, scenes: Sequence[Scene], classes: Sequence[str
 
 
 def _window(describer: Describer, scene: Scene, classes: Sequence[str], seed: int) -> Box | None:
-    """Of a very large picture, a part around one of its objects, in pixels."""
+    """Of a very large picture, a part around an object of the first class that it has, in pixels."""
     rows, columns = describer.shape(scene.size)
     if rows * columns <= _WINDOW**2:
         return None
     size, rng = np.array(scene.size), np.random.default_rng(seed)
     kept_rows = min(rows, max(_WINDOW, _WINDOW**2 // columns))
     sides = size * (min(columns, _WINDOW**2 // kept_rows) / columns, kept_rows / rows)
-    boxes = np.concatenate([boxes_of(scene, name) for name in classes])
+    boxes = next((boxes_of(scene, name) for name in classes if name in scene.labels), scene.boxes[:0])
     point = rng.choice(boxes).reshape(2, 2).mean(axis=0) if len(boxes) else rng.random(2) * size
     corner = np.clip(point - rng.uniform(0.1, 0.9, 2) * sides, 0, size - sides)
     cell = size / (columns, rows)

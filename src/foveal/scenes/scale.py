@@ -43,12 +43,22 @@ class Scale(NamedTuple):
         factor = max(min(zoom * _OBJECT / np.exp(small), 1), _LEAST_SIDE / usual)
         return cls(float(factor), usual, bool(relative), (float(sides.min()), float(sides.max())))
 
+    @classmethod
+    def following(cls, last: "Scale | None", objects: np.ndarray, size: tuple[int, int]) -> "Scale":
+        """For a stream, from the sides of its latest objects as shares of their frames'. It seldom moves."""
+        side = (size[0] * size[1]) ** 0.5
+        small = np.quantile(objects, 0.25) * side if len(objects) else np.inf
+        factor = max(min(_OBJECT / max(small, 1), 1), _LEAST_SIDE / side)
+        if last and 1 / _NEAR < last.factor * last.usual / (factor * side) < _NEAR:
+            return last
+        return cls(float(factor), side, True, (0, np.inf))
+
     def shapes(self, size: tuple[int, int]) -> list[tuple[int, int]]:
         """The map's rows and columns: in two ways for a size far from those of training."""
         side = (size[0] * size[1]) ** 0.5
-        readings = [self.factor * self.usual / side, self.factor][:: 1 if self.relative else -1]
-        known = self.sides[0] / _NEAR <= side <= self.sides[1] * _NEAR
-        return [_shape(size, factor) for factor in readings[: 2 - known]]
+        same_area, same_factor = _shape(size, self.factor * self.usual / side), _shape(size, self.factor)
+        usual, other = (same_area, same_factor) if self.relative else (same_factor, same_area)
+        return [usual] if self.sides[0] / _NEAR <= side <= self.sides[1] * _NEAR else [usual, other]
 
     @property
     def stride(self) -> float:

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -103,7 +104,7 @@ class _Tally:
         self.sites: dict[Any, np.ndarray] = defaultdict(lambda: np.zeros(4, int))
         self.changes: dict[Any, np.ndarray] = defaultdict(lambda: np.zeros(4, int))
         self.idle: dict[tuple[str, float], str] = {}
-        self.examples: dict[int, Example] = {}
+        self.examples: dict[float, list[Example]] = defaultdict(list)
         self.lost: list[Lost] = []
 
     def start(self, learned: Learned, label: int) -> None:
@@ -156,11 +157,9 @@ class _Tally:
             self.lost += [
                 Lost(scene, tuple(box)) for box in boxes_of(scene, self.name)[~found[:, at]].tolist()
             ]
-            # One for each small step of presence, as all the maps would fill the memory.
-            self.examples.setdefault(
-                int(200 * estimate.presence) * _EXAMPLES + len(self.parts["miss"]) % _EXAMPLES,
-                Example(scene, estimate),
-            )
+            alike = self.examples[round(estimate.presence, 2)]
+            if len(alike) < _EXAMPLES:  # All the maps would fill the memory.
+                alike.append(Example(scene, estimate))
         for name, part in record.items():
             self.parts[name].append(part)
 
@@ -184,7 +183,7 @@ class _Tally:
             np.searchsorted(_SIZES, got["sides"], "right") - 1,
             found[:, self.recalls.index(self.asked)],
         )
-        ranked = sorted(self.examples.values(), key=lambda example: -example.estimate.presence)
+        ranked = sorted(chain(*self.examples.values()), key=lambda example: -example.estimate.presence)
         sites = _kept({site: counts for site, counts in self.sites.items() if site is not None})
         return ClassEvaluation(
             presence,

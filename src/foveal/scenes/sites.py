@@ -4,6 +4,7 @@ import os
 import re
 from collections import Counter
 from collections.abc import Sequence
+from itertools import compress, takewhile
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +15,8 @@ from foveal.io.annotations.layouts import SPLIT
 from foveal.io.scenes import Scene
 
 _ROBOFLOW = re.compile(r"(.+)\.rf\.[0-9a-zA-Z]+\.\w+")
-_MOST = 2 / 3
+_IMAGES = re.compile(r"(jpeg)?(images?|imgs?|frames|photos|data)", re.IGNORECASE)
+_MOST, _NEARLY_ALL = 2 / 3, 0.95
 
 
 def path_of(scene: Scene) -> Path | None:
@@ -36,27 +38,31 @@ def site_names(scenes: Sequence[Scene], groups: Any, classes: Sequence[str]) -> 
                 f"There are {len(scenes)} scenes but {len(names)} groups. Give one for each scene."
             )
         return names
-    parents = [path.parent if (path := path_of(scene)) else None for scene in scenes]
-    shared = 0  # Leading folders that all have in common are left out of the names.
-    for parts in zip(*{parent.parts for parent in parents if parent}, strict=False):
-        if len(set(parts)) > 1:
-            break
-        shared += 1
-    folders = [parent and str(Path(*parent.parts[shared:])) for parent in parents]
-    # A split is no site. Nor is a folder such as `smoke`: without it, there would be little to learn from.
-    sorting = {
-        folder
-        for folder in set(folders) - {None}
-        if all(SPLIT.fullmatch(part) or part.lower() == "images" for part in Path(str(folder)).parts)
+    folders = _folders(scenes)
+    sizes, sorting = Counter(folders), set()
+    # A folder such as `smoke` or `empty` sorts the pictures: without it, there would be little to learn from.
+    having = [[name in scene.labels for scene in scenes] for name in classes]
+    for kind in [*having, ~np.any(having, axis=0)]:
+        tally = Counter(compress(folders, kind))
+        for folder, count in tally.items():
+            pure = count > _MOST * tally.total() and count >= _NEARLY_ALL * sizes[folder]
+            only = count >= _NEARLY_ALL * tally.total() and count >= len(scenes) / 10
+            if only or (pure and tally.total() < len(scenes)):
+                sorting.add(folder)
+    pairs = zip(scenes, folders, strict=True)
+    return [scene.group or (None if folder in sorting else folder) for scene, folder in pairs]
+
+
+def _folders(scenes: Sequence[Scene]) -> list[str | None]:
+    """Each scene's folder, without splits, parts such as `images`, and the leading parts that all share."""
+    parents = [path.parent.parts if (path := path_of(scene)) else None for scene in scenes]
+    distinct = set(parents) - {None}
+    shared = len(list(takewhile(lambda parts: len(set(parts)) == 1, zip(*distinct, strict=False))))  # type: ignore[arg-type]
+    names = {
+        parts: "/".join(
+            part for part in parts[shared:] if not (SPLIT.fullmatch(part) or _IMAGES.fullmatch(part))
+        )
+        for parts in distinct
+        if parts
     }
-    for name in classes:
-        tallies: tuple[Counter, Counter] = Counter(), Counter()
-        for scene, folder in zip(scenes, folders, strict=True):
-            tallies[name in scene.labels][folder] += 1
-        for tally in tallies:
-            if tally.total() >= len(scenes) / 10:
-                sorting |= {folder for folder, count in tally.items() if count > _MOST * tally.total()}
-    return [
-        scene.group or (None if folder in sorting else folder)
-        for scene, folder in zip(scenes, folders, strict=True)
-    ]
+    return [names.get(parts or ()) or None for parts in parents]

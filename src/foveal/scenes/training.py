@@ -113,7 +113,7 @@ class Trainer:
         scorer, positions = Scorer(self.classes, recall, tiling), range(len(self.scenes))
         n_seen = n_near = 0
         for _, identity, case in self._described(positions, learned, self._to_change(positions)):
-            if memory.has(identity):
+            if memory.has(case.scene, identity):
                 n_seen += 1
                 continue
             with serial_blas():
@@ -155,7 +155,8 @@ def _describe(describer: Describer, learned: Learned, key: tuple[int, bool], pic
     identity = Identity.of(pixels)
     rng = np.random.default_rng(identity.fingerprint)
     changed = {name: describer(change(pixels, rng)) for name, change in CHANGES.items() if key[1]}
-    return identity, describer(pixels), changed
+    plain = describer(pixels)
+    return identity, plain, changed and {"none": plain, **changed}
 
 
 def _with_negatives_in_each(study: Study) -> np.ndarray:
@@ -163,6 +164,6 @@ def _with_negatives_in_each(study: Study) -> np.ndarray:
     folds, n_folds = study.folds.copy(), study.folds.max() + 1
     for absent in ~study.targets.present.T:
         if absent.sum() > 1 and len(set(folds[absent])) == 1:
-            _log.warning("The images without a class are near copies, so they both train and test.")
+            _log.warning("The images without a class are of one site, so they both train and test.")
             folds[absent] = np.arange(absent.sum()) * n_folds // absent.sum()
     return np.unique(folds, return_inverse=True)[1]

@@ -1,0 +1,136 @@
+"""Running a detector on some tiles of a frame, and giving its answers in the frame's own coordinates."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from foveal.errors import FovealError
+from foveal.gating.seams import Pieces
+from foveal.gating.tiles import Pair, Tiling, tiles_of
+from foveal.numerics.threads import chunks
+
+Detector = Callable[[Any], Any]
+
+
+def require_detections(detections: Any) -> None:
+    if not hasattr(detections, "xyxy"):
+        raise FovealError(
+            f"Detections must be supervision's Detections, not {type(detections).__name__}. Convert them, "
+            "as Detections.from_ultralytics does."
+        )
+
+
+def names_of(detections: Any) -> list[str] | None:
+    """Each detection's class: the detector's own name for it, or else its number."""
+    found = detections.data.get("class_name", detections.class_id)
+    return None if found is None else [str(name) for name in found]
+
+
+class Search(NamedTuple):
+    """One frame's detections, with the tiles that ran.
+
+    `seen_in` has the tiles that saw a piece of each, and `led_to` those that each chosen tile called for.
+    """
+
+    detections: Any
+    ran: np.ndarray  # (tiles,)
+    seen_in: np.ndarray  # (detections, tiles)
+    led_to: dict[int, list[int]]
+
+
+@dataclass(frozen=True)
+class Searcher:
+    """With `batch`, the detector takes a list of at most so many images, and returns a list."""
+
+    detector: Detector
+    tiling: Tiling | None
+    batch: int | None = None
+    iou_threshold: float = 0.5
+
+    def __call__(self, image: Any, size: Pair, chosen: list[int], largest: np.ndarray) -> Search:
+        """Run the chosen tiles, and then those that hold the rest of an object that they cut."""
+        import supervision as sv
+
+        regions = tiles_of(size, self.tiling).regions(size)
+        results: dict[int, Any] = {}
+        wanted, ran = set(chosen), np.zeros(len(regions), bool)
+        while wanted := wanted - set(results):
+            parts = (image if len(regions) == 1 else _crop(image, regions[tile]) for tile in sorted(wanted))
+            results |= dict(zip(sorted(wanted), self._detect(parts), strict=True))
+            pieces = _pieces(results, regions)
+            objects = pieces.objects(self.iou_threshold)
+            wanted = pieces.beyond((own[0] for own in objects), largest)
+        ran[list(results)] = True
+        if not results:
+            nothing = replace(sv.Detections.empty(), data={"class_name": np.empty(0, str)})
+            return Search(nothing, ran, np.zeros((0, len(regions)), bool), {})
+        if len(regions) == 1:
+            return Search(results[0], ran, np.ones((len(results[0]), 1), bool), {})
+        detections = _joined(self._in_frame(image, results, len(regions)), pieces, objects)
+        seen_in = np.zeros((len(objects), len(regions)), bool)
+        for row, own in zip(seen_in, objects, strict=True):
+            row[pieces.tiles[own]] = True
+        led_to = {tile: list(pieces.beyond(np.flatnonzero(pieces.tiles == tile), largest)) for tile in chosen}
+        return Search(detections, ran, seen_in, led_to)
+
+    def _detect(self, images: Iterable[Any]) -> list[Any]:
+        found = []
+        for part in chunks(images, self.batch or 1):
+            answers = self.detector(part) if self.batch else [self.detector(part[0])]
+            if not isinstance(answers, list | tuple) or len(answers) != len(part):
+                raise FovealError(
+                    f"With batch=, the detector must return a list: here, of {len(part)} Detections."
+                )
+            for answer in answers:
+                require_detections(answer)
+            found += answers
+        return found
+
+    def _in_frame(self, image: Any, results: dict[int, Any], n_tiles: int) -> Any:
+        """supervision's slicer is given the answers again, and so moves masks, keypoints and the rest as it does."""
+        import supervision as sv
+
+        assert self.tiling is not None
+        answers = (results.get(tile, sv.Detections.empty()) for tile in range(n_tiles))
+        slicer = sv.InferenceSlicer(
+            lambda _: next(answers),
+            slice_wh=self.tiling[0],
+            overlap_wh=self.tiling[1],
+            overlap_filter=sv.OverlapFilter.NONE,
+        )
+        return slicer(image if isinstance(image, Image.Image) else np.asarray(image))
+
+
+def _crop(image: Any, region: np.ndarray) -> Any:
+    left, top, right, bottom = region.tolist()
+    if isinstance(image, Image.Image):
+        return image.crop((left, top, right, bottom))
+    if not hasattr(image, "shape"):
+        raise FovealError(
+            f"Tiles are cut from an array or a Pillow image, not {type(image).__name__}. Read it first."
+        )
+    return image[top:bottom, left:right]
+
+
+def _pieces(results: dict[int, Any], regions: np.ndarray) -> Pieces:
+    found = sorted(results.items())
+    tiles = np.repeat([tile for tile, _ in found], [len(one) for _, one in found])
+    kinds = np.array([name for _, one in found for name in names_of(one) or [""] * len(one)], str)
+    boxes = np.concatenate([one.xyxy for _, one in found]) + np.tile(regions[tiles, :2], 2)
+    return Pieces(boxes.astype(float), tiles, kinds, regions)
+
+
+def _joined(detections: Any, pieces: Pieces, objects: list[list[int]]) -> Any:
+    """Each object is its best piece, with the box, the mask and the highest confidence of them all."""
+    if len(objects) == len(detections):
+        return detections
+    joined = detections[np.array([own[0] for own in objects])]
+    joined.xyxy = np.array(list(map(pieces.extent, objects))).astype(detections.xyxy.dtype)
+    if detections.confidence is not None:
+        joined.confidence = np.array([detections.confidence[own].max() for own in objects])
+    if detections.mask is not None:
+        joined.mask = np.array([np.asarray(detections.mask[np.array(own)]).any(axis=0) for own in objects])
+    return joined

@@ -1,0 +1,119 @@
+"""Spot checks: the chance that each region runs, and the recall that they show."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from foveal.gating.tiles import ENOUGH
+from foveal.numerics.stages import stage
+
+LEAST_CHANCE = 0.04
+_STEEPNESS = 1.5  # of the chance, in the scores' log odds
+_FEWEST, _DOUBT = 5, 2
+_PIECES = 0.05, 0.15, 0.3, 0.5  # shares of an object, between which the detector is taken to be alike
+_AIM = 0.75  # of the misses that are allowed: the next objects are often harder than the last
+_PAYBACK = 0.5  # The share of the objects so far, within these bounds, over which a shortfall is made up.
+_HORIZON = 60, 2000
+
+
+def chances(scores: np.ndarray, threshold: float) -> np.ndarray:
+    """A region above the threshold runs. The further below it, the more seldom it is checked."""
+    return np.maximum(np.exp(_STEEPNESS * np.minimum(scores - threshold, 0)), LEAST_CHANCE)
+
+
+def threshold_for(scores: np.ndarray, weights: np.ndarray, miss_rate: float) -> float:
+    """The highest at which objects with these scores, and one more, keep to the rate.
+
+    Where they are too few for that, it lies below them all, the further the fewer they are.
+    """
+    if len(scores) < _FEWEST or not miss_rate:
+        return -np.inf
+    allowed, low, high = miss_rate * (weights.sum() + 1) - 1, scores.min(), scores.max() + 3
+    if allowed < 0:
+        return float(low + _DOUBT * allowed)
+    for _ in range(16):
+        middle = (low + high) / 2
+        low, high = (middle, high) if weights @ (1 - chances(scores, middle)) <= allowed else (low, middle)
+    return float(low)
+
+
+@stage("sightings")
+@dataclass
+class Sightings:
+    """How often the detector reports a piece of an object, by how much of it the tile has."""
+
+    counts: np.ndarray = field(default_factory=lambda: np.tile([[0.0], [2.0]], len(_PIECES) + 1))
+
+    def leads(self, shares: np.ndarray, seen_in: np.ndarray, ran: np.ndarray) -> np.ndarray:
+        """`(objects, tiles)`: the chance that running a tile leads to an object. It counts this frame's too."""
+        sizes, tried = np.searchsorted(_PIECES, shares), ran & (shares > 0)
+        self.counts = self.counts + [
+            np.bincount(sizes[own], minlength=len(_PIECES) + 1) for own in (tried & seen_in, tried)
+        ]
+        return np.where(shares >= ENOUGH, 1, np.divide(*self.counts)[sizes] * (shares > 0))
+
+
+def chances_of_sight(leads: np.ndarray, run_chances: np.ndarray, led_to: dict[int, list[int]]) -> np.ndarray:
+    """The chance that each object had of being seen, given the luck of the tiles that do not touch it."""
+    certain = np.zeros(leads.shape, bool)
+    for tile, onward in led_to.items():
+        certain[np.ix_(leads[:, tile] == 0, onward)] = True
+    return 1 - (1 - leads * np.where(certain, 1, run_chances)).prod(axis=1)
+
+
+@stage("ledger")
+@dataclass
+class Ledger:
+    """An object that had the chance `p` of being seen stands for `1/p` objects (Horvitz and Thompson)."""
+
+    frames: int = 0
+    regions: int = 0
+    calls: int = 0
+    found: int = 0
+    missed: float = 0.0
+    variance: float = 0.0
+    # Over the regions that might have been skipped: their likely objects, and what one of those would stand for.
+    at_risk: float = 0.0
+    at_stake: float = 0.0
+    credit: float = 0.0  # misses that may still be afforded
+
+    def enter(self, seen_chances: np.ndarray, sources: np.ndarray, miss_rate: float) -> None:
+        """Objects found: the chance that each had, and the region that it owes most to."""
+        lost = 1 / seen_chances - 1
+        self.found, self.missed = self.found + len(lost), self.missed + float(lost.sum())
+        # The objects of one region are seen together.
+        self.variance += float((np.bincount(sources, np.sqrt(lost / seen_chances)) ** 2).sum())
+        self.credit += float(_AIM * miss_rate * (lost + 1).sum() - lost.sum())
+        # What was saved up long ago must not excuse a long spell of misses now.
+        self.credit = min(self.credit, miss_rate * _HORIZON[1] / 2)
+
+    def expose(self, run_chances: np.ndarray, likely: np.ndarray) -> None:
+        risks = likely * (1 - run_chances)
+        self.at_risk += float(risks.sum())
+        self.at_stake += float(risks @ (1 / run_chances - 1))
+
+    def miss_rate(self, asked: float) -> float:
+        """What the next objects may lose, so that the whole run keeps to what was asked."""
+        horizon = np.clip(_PAYBACK * (self.found + self.missed), *_HORIZON)
+        return float(np.clip(_AIM * asked + self.credit / horizon, asked / 4, asked))
+
+    @property
+    def recall(self) -> float | None:
+        return self.found / (self.found + self.missed) if self.found else None
+
+    def interval(self, level: float = 0.9) -> tuple[float, float] | None:
+        """Fay and Feuer's gamma interval for a sum of weighted counts. It allows for one miss more than was seen."""
+        from scipy.special import gammaincinv
+
+        if not self.found:
+            return None
+        tail, one = (1 - level) / 2, self.at_stake / max(self.at_risk, 1e-300)
+        bounds = [
+            (self.missed + one, self.variance + one * (one + 1), 1 - tail),
+            (self.missed, self.variance, tail),
+        ]
+        low, high = (
+            self.found / (self.found + (gammaincinv(mean**2 / spread, share) * spread / mean if mean else 0))
+            for mean, spread, share in bounds
+        )
+        return float(min(low, self.recall or 0)), float(high)

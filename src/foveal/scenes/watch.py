@@ -1,0 +1,167 @@
+"""A gate that learns from its detector: all that it knows, and its two steps on each frame."""
+
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from foveal.context.online import OnlineCells, View
+from foveal.gating.detecting import Search, names_of
+from foveal.gating.judge import CLUES, Judge
+from foveal.gating.ledger import Ledger, Sightings, chances, chances_of_sight
+from foveal.gating.plan import Plan
+from foveal.gating.threshold import Threshold
+from foveal.gating.tiles import Pair, Tiles, Tiling, tiles_of
+from foveal.io.images import Picture
+from foveal.numerics.calibration import sigmoid
+from foveal.numerics.grids import coverage
+from foveal.numerics.resize import resize
+from foveal.numerics.stages import stage
+from foveal.scenes.describer import Describer
+from foveal.scenes.estimate import Estimates
+from foveal.scenes.scale import Scale
+
+_CONFIRMATIONS = 2  # frames after a find on which its region runs, for a tracker to confirm it
+_HABIT = 0.05  # the weight of a frame in where objects usually are
+_HEAD_START = 100  # objects that a prior's own evidence is worth at most
+_FEW, _SIZES = 10, 256  # objects whose sizes are needed, and kept
+
+
+class Look(NamedTuple):
+    """What the gate makes of a frame, before the detector runs."""
+
+    view: View
+    clues: np.ndarray  # (regions, clues)
+    scores: np.ndarray
+    chances: np.ndarray  # that each region runs
+
+
+@stage("watch")
+@dataclass
+class Watch:
+    """`prior`, if any, is a trained `ScenePrior` that gives it a head start on `classes`."""
+
+    describer: Describer
+    prior: Any
+    classes: list[str] | None
+    recall: float
+    tiling: Tiling | None
+    max_skip: int | None
+    cells: OnlineCells = field(default_factory=OnlineCells)
+    judge: Judge = field(default_factory=Judge)
+    ledger: Ledger = field(default_factory=Ledger)
+    sightings: Sightings = field(default_factory=Sightings)
+    sides: np.ndarray = field(default_factory=lambda: np.zeros((0, 2)))  # of the latest objects, in fractions
+    last_boxes: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))  # in fractions
+    habit: np.ndarray = field(default_factory=lambda: np.zeros(1))  # of each region
+    skipped: np.ndarray = field(default_factory=lambda: np.zeros(1, int))  # frames in a row, of each region
+    owed: np.ndarray = field(default_factory=lambda: np.zeros(1, int))  # confirmations, of each region
+
+    def look(self, picture: Picture) -> Look:
+        tiles = tiles_of(picture.size, self.tiling)
+        levels, margins = self._describe(picture)
+        small = np.atleast_3d(resize(picture.pixels, 16, 16)) / 255
+        view = self.cells.view(levels, np.array([small.mean(), np.ptp(small, axis=2).mean()]))
+        clues = self._clues(view, tiles, margins)
+        scores, threshold = self.judge(clues), self.judge.threshold(self.ledger.miss_rate(1 - self.recall))
+        run = chances(scores, threshold)
+        if view.cut or (margins is None and self.prior is not None and self.ledger.found < _HEAD_START):
+            run[:] = 1
+        if self.max_skip is not None:
+            run[
+                (_per_region(self.skipped, len(run)) >= self.max_skip)
+                | (_per_region(self.owed, len(run)) > 0)
+            ] = 1
+        return Look(view, clues, scores, run)
+
+    def learn(self, look: Look, size: Pair, search: Search, rng: np.random.Generator) -> None:
+        """From the regions that ran, and the objects that they found."""
+        wanted, ran, tiles = self._wanted(search.detections), search.ran, tiles_of(size, self.tiling)
+        boxes = search.detections.xyxy[wanted] / (size * 2)
+        leads = self.sightings.leads(tiles.shares(boxes), search.seen_in[wanted], ran)
+        seen = chances_of_sight(leads, look.chances, search.led_to)
+        sources = np.where(leads > 0.5, look.scores, -np.inf).argmax(axis=1)
+        self.ledger.enter(seen, sources, 1 - self.recall)
+        self.ledger.expose(look.chances, sigmoid(look.scores))
+        self.judge.record(look.clues[sources], 1 / seen)
+        held, shape = tiles.holding(boxes).any(axis=0), look.view.logits.shape
+        self.judge.learn(look.clues[ran], held[ran], rng)
+        searched = coverage(tiles.regions(size)[ran] / (size * 2), shape) > 0
+        self.cells.learn(look.view, coverage(boxes, shape), searched, rng)
+
+        habit = _per_region(self.habit, len(ran)) * look.view.still
+        self.habit, self.last_boxes = habit + _HABIT * (held - habit), boxes
+        # Counted for each region, so that a track in a quiet corner is refreshed too.
+        self.skipped = np.where(ran, 0, _per_region(self.skipped, len(ran)) + 1)
+        self.owed = np.where(held, _CONFIRMATIONS, _per_region(self.owed, len(ran)) - 1).clip(0)
+        self.sides = np.vstack([self.sides, np.abs(boxes[:, 2:] - boxes[:, :2])])[-_SIZES:]
+
+    def largest(self, size: Pair) -> np.ndarray:
+        """The width and height that few objects exceed, in pixels."""
+        return np.quantile(self.sides, 0.9, axis=0) * size if len(self.sides) >= _FEW else np.array(size)
+
+    def _wanted(self, detections: Any) -> np.ndarray:
+        names = names_of(detections)
+        return (
+            np.ones(len(detections), bool)
+            if names is None or self.classes is None
+            else np.isin(names, self.classes)
+        )
+
+    def _describe(self, picture: Picture) -> tuple[np.ndarray, np.ndarray | None]:
+        """The frame's map and, if a prior knows such frames, each region's score over the prior's threshold."""
+        if self.prior is None:
+            self.describer = replace(
+                self.describer,
+                scale=Scale.following(self.describer.scale, np.sqrt(self.sides.prod(axis=1)), picture.size),
+            )
+            return self.describer(self.describer.scaled(picture)).cells, None
+        learned, own = self.prior.learned_, self.prior.describer_
+        description = own(own.scaled(picture, learned.novelty))
+        estimates = Estimates.of(learned, self.prior.classes_, description, picture.size)
+        levels = description.cells if own.cells else self.describer(self.describer.scaled(picture)).cells
+        verdicts = [
+            plan(estimates[name].scores, picture.size, self.tiling) for name, plan in self._plans.items()
+        ]
+        if not estimates.familiar or any(one.threshold.least == -np.inf for one in verdicts):
+            return levels, None
+        if not len(self.judge.counts):
+            self._start_from([one.threshold for one in verdicts])
+        return levels, np.max([one.scores - one.threshold.least for one in verdicts], axis=0)
+
+    def _start_from(self, thresholds: list[Threshold]) -> None:
+        """The prior's held-out objects stand in for those that the detector has yet to find."""
+        margins = np.concatenate([one.examples - one.least for one in thresholds])
+        clues = np.zeros((_HEAD_START, len(CLUES)))
+        clues[:, 0], clues[:, -1] = 1, np.quantile(margins, (np.arange(_HEAD_START) + 0.5) / _HEAD_START)
+        self.judge.record(clues, np.ones(_HEAD_START))
+
+    @cached_property
+    def _plans(self) -> dict[str, Plan]:
+        evidence = dict(zip(self.prior.classes_, self.prior.learned_.evidence, strict=True))
+        return {name: Plan(evidence[name], self.recall) for name in self.classes or ()}
+
+    def _clues(self, view: View, tiles: Tiles, margins: np.ndarray | None) -> np.ndarray:
+        from scipy.ndimage import maximum_filter
+
+        looks = tiles.scores(view.logits - np.median(view.logits) / 2)
+        around = maximum_filter(looks.reshape(len(tiles.down), -1), 3).ravel()
+        held = tiles.holding(self.last_boxes).any(axis=0)
+        touched = tiles.scores(coverage(self.last_boxes, view.logits.shape)) > 0
+        clues = {
+            "bias": 1,
+            "looks": looks,
+            "peak": looks - around,
+            "change": tiles.scores(view.change),
+            "held": held * view.kinship,
+            "beside": (touched & ~held) * view.kinship,
+            "habit": np.sqrt(_per_region(self.habit, len(held))) * view.still,
+            "prior": 0 if margins is None else margins,
+        }
+        return np.column_stack(np.broadcast_arrays(*(clues[name] for name in CLUES))).astype(float)
+
+
+def _per_region(values: np.ndarray, n: int) -> np.ndarray:
+    """A frame of another size has other regions, which all get the highest value."""
+    return values if len(values) == n else np.full(n, values.max())
