@@ -11,6 +11,7 @@ __version__ = "0.1.0"
 _HOMES = {
     "Recognizer": "foveal.objects.recognizer",
     "ScenePrior": "foveal.scenes.prior",
+    "gated": "foveal.scenes.gated",
     "label_scenes": "foveal.scenes.labelling",
     "load": "foveal.loading",
     "read_objects": "foveal.io.objects",
@@ -18,13 +19,23 @@ _HOMES = {
 }
 _PACKAGES = ("context", "features", "subspace")
 
-__all__ = ["FovealError", "Recognizer", "ScenePrior", "label_scenes", "load", "read_objects", "read_scenes"]
+__all__ = [
+    "FovealError",
+    "Recognizer",
+    "ScenePrior",
+    "gated",
+    "label_scenes",
+    "load",
+    "read_objects",
+    "read_scenes",
+]
 
 if TYPE_CHECKING:
     from foveal.io.annotations import read_scenes
     from foveal.io.objects import read_objects
     from foveal.loading import load
     from foveal.objects.recognizer import Recognizer
+    from foveal.scenes.gated import gated
     from foveal.scenes.labelling import label_scenes
     from foveal.scenes.prior import ScenePrior
 

@@ -25,6 +25,11 @@ def paper_prior(train):
     return ScenePrior.paper().fit(train[:200])
 
 
+@pytest.fixture(params=["prior", "paper_prior"])
+def either(request):
+    return request.getfixturevalue(request.param)
+
+
 @pytest.fixture(scope="package")
 def street(prior, unseen):
     """A scene that clearly has a car."""

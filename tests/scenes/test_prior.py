@@ -29,11 +29,6 @@ def numbers(estimates):
     return np.concatenate([np.ravel(part) for row in parts for part in row])
 
 
-@pytest.fixture(params=["prior", "paper_prior"])
-def either(request):
-    return request.getfixturevalue(request.param)
-
-
 def test_tells_presence_and_height_in_new_scenes(either, unseen):
     found = [
         (scene, estimates["car"])

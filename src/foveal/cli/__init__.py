@@ -10,13 +10,15 @@ from typing import Annotated
 import typer
 
 import foveal
-from foveal.cli import demo, info, objects, reproduce, scenes
+from foveal.cli import demo, detecting, info, objects, reproduce, scenes
 from foveal.cli.common import Notices, notice
 from foveal.cli.startup import hasten_imports
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(demo.demo)
 app.add_typer(objects.app, name="objects")
+scenes.app.command()(detecting.run)
+scenes.app.command()(detecting.label)
 app.add_typer(scenes.app, name="scenes")
 app.add_typer(reproduce.app, name="reproduce")
 app.command()(info.info)

@@ -39,12 +39,13 @@ def scenes(
     out: Annotated[Path | None, typer.Option(metavar="DIR", help="Save the paper's figure here.")] = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Gates on new sites; then Suzuyama, Hotta and Takahashi's tables on SIFT Flow, and the default's."""
-    from foveal.reproduce import sites
+    """Gates on real footage; then Suzuyama, Hotta and Takahashi's tables on SIFT Flow, and the default's."""
+    from foveal.reproduce import sites, unlabelled
     from foveal.reproduce.scenes import reproduce
 
     _show(sites.tables(data), as_json)
-    if (data / "siftflow").is_dir() or not sites.found(data):
+    _show(unlabelled.tables(data, draws), as_json)
+    if (data / "siftflow").is_dir() or not (sites.found(data) or unlabelled.found(data)):
         _show(reproduce(data, draws=draws, backbone=backbone, out=out), as_json)
 
 

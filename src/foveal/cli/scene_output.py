@@ -14,16 +14,24 @@ if TYPE_CHECKING:
 _WORST_SITES = 12
 
 
+def moment(origin: "Origin") -> dict[str, Any]:
+    timing = {} if origin.frame is None else {"frame": origin.frame, "time": origin.time}
+    return {"source": str(origin.source), **timing}
+
+
 def record(origin: "Origin", estimates: "Estimates") -> dict[str, Any]:
-    moment = {} if origin.frame is None else {"frame": origin.frame, "time": origin.time}
     width, height = estimates.size
-    facts = {"width": width, "height": height, "familiar": estimates.familiar}
-    return {"source": str(origin.source), **moment, **facts}
+    return {**moment(origin), "width": width, "height": height, "familiar": estimates.familiar}
+
+
+def source_of(origin: "Origin") -> str:
+    return str(origin.source) + (
+        "" if origin.frame is None else f", frame {origin.frame} at {origin.time:.2f} s"
+    )
 
 
 def source(origin: "Origin", estimates: "Estimates") -> str:
-    moment = "" if origin.frame is None else f", frame {origin.frame} at {origin.time:.2f} s"
-    return f"{origin.source}{moment}{'' if estimates.familiar else ' (unfamiliar)'}"
+    return f"{source_of(origin)}{'' if estimates.familiar else ' (unfamiliar)'}"
 
 
 def pixels(values: tuple[float, ...]) -> str:

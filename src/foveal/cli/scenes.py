@@ -58,6 +58,9 @@ Overlap = Annotated[float, typer.Option(min=0, help="Between tiles: pixels, or a
 Recall = Annotated[
     float, typer.Option(help="The share to keep: of images with the class or, with tiles, of objects.")
 ]
+MaxSkip = Annotated[
+    int | None, typer.Option(min=0, metavar="N", help="Skip no region on more frames in a row.")
+]
 
 _LISTED = 12  # classes, in the summary of what was read
 
@@ -129,9 +132,7 @@ def gate(
     recall: Recall = 0.95,
     tile: Tile = None,
     overlap: Overlap = 0,
-    max_skip: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Skip no region on more frames in a row.")
-    ] = None,
+    max_skip: MaxSkip = None,
     overlay: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Draw the regions that run in each image here.")
     ] = None,
@@ -141,7 +142,7 @@ def gate(
     """Say which frames, or which tiles of them, a detector needs to see."""
     from foveal.loading import load
 
-    size = _tile(tile, overlap)
+    size = tile_size(tile, overlap)
     judge = load(model, "scenes").gate(classes or None, recall, tile=size, overlap=overlap, max_skip=max_skip)
     drawings, table = _overlays(overlay, [model, *inputs]), GateTable(judge.classes, tiled=bool(size))
     n_run = n_all = 0
@@ -223,7 +224,7 @@ def evaluate(
         )
     if model and report:
         check_output(report, [model])
-    size = _tile(tile, overlap)
+    size = tile_size(tile, overlap)
     prior = load(model, "scenes") if model else _untrained(classes, preset, features, backbone)
     with _annotated(data, annotations, groups, skip_unreadable, scheduler, report) as arguments:
         evaluation = prior.evaluate(**arguments, recall=recall, tile=size, overlap=overlap)
@@ -261,7 +262,7 @@ def _overlays(folder: Path | None, inputs: list[Path]) -> Any:
     return OverlayFolder(folder, inputs)
 
 
-def _tile(text: str | None, overlap: float) -> tuple[int, int] | None:
+def tile_size(text: str | None, overlap: float) -> tuple[int, int] | None:
     from foveal.gating.tiles import tile_settings
 
     if text is None and overlap:

@@ -50,7 +50,7 @@ class Layers(NamedTuple):
 @stage("adam")
 @dataclass
 class Adam:
-    """A network in training by AdamW. `state` holds its weights, their momentum and their energy, each flat."""
+    """A network in training by AdamW. `state` holds its flat weights, their momentum and their energy."""
 
     state: np.ndarray
     sizes: tuple[int, int, int]  # inputs, units and classes

@@ -18,6 +18,7 @@ _RATE, _NOISE = 0.003, 0.7
 _SETTLED = 4000  # steps, after which a frame gets few
 _MEMORY = 0.05  # the weight of a frame in the background
 _STILL = 0.5  # Under a still camera, a frame is this much like the background or more.
+_CALM = np.array([0.03, 0.02])  # Jumps this small are never a cut.
 _SURPRISE = 3  # times the usual change
 
 
@@ -63,7 +64,7 @@ class OnlineCells:
             kinship = float(
                 np.clip(1.5 - 1.5 * jump[0] / (2**0.5 * np.median(_lengths(centred)) + 1e-6), 0, 1)
             )
-        usual = np.quantile(self.jumps, 0.75, axis=0) + (0.03, 0.02) if len(self.jumps) else np.inf
+        usual = np.quantile(self.jumps, 0.75, axis=0) + _CALM if len(self.jumps) else np.inf
         cut = bool((jump > _SURPRISE * usual).any())
         difference = np.zeros_like(cells)
         if not cut and self.background is not None and self.background.shape == cells.shape:

@@ -29,10 +29,17 @@ def names_of(detections: Any) -> list[str] | None:
     return None if found is None else [str(name) for name in found]
 
 
+def of_classes(detections: Any, classes: list[str]) -> np.ndarray:
+    """Whether each detection is of one of these, by name or by number. One with neither is."""
+    labels = detections.data.get("class_name"), detections.class_id
+    matches = [np.isin(np.asarray(own).astype(str), classes) for own in labels if own is not None]
+    return np.array(np.any(matches, axis=0) if matches else np.ones(len(detections), bool))
+
+
 class Search(NamedTuple):
     """One frame's detections, with the tiles that ran.
 
-    `seen_in` has the tiles that saw a piece of each, and `led_to` those that each chosen tile called for.
+    `seen_in` has the tiles that saw a piece of each, and `led_to` those that each tile that ran called for.
     """
 
     detections: Any
@@ -50,19 +57,22 @@ class Searcher:
     batch: int | None = None
     iou_threshold: float = 0.5
 
-    def __call__(self, image: Any, size: Pair, chosen: list[int], largest: np.ndarray) -> Search:
-        """Run the chosen tiles, and then those that hold the rest of an object that they cut."""
+    def __call__(
+        self, image: Any, size: Pair, chosen: list[int] | None = None, sizes: np.ndarray | None = None
+    ) -> Search:
+        """Run the chosen tiles, or all, and then those that hold the rest of an object that they cut."""
         import supervision as sv
 
         regions = tiles_of(size, self.tiling).regions(size)
         results: dict[int, Any] = {}
-        wanted, ran = set(chosen), np.zeros(len(regions), bool)
+        sizes = np.array([size, size]) if sizes is None else sizes
+        wanted, ran = set(range(len(regions)) if chosen is None else chosen), np.zeros(len(regions), bool)
         while wanted := wanted - set(results):
             parts = (image if len(regions) == 1 else _crop(image, regions[tile]) for tile in sorted(wanted))
             results |= dict(zip(sorted(wanted), self._detect(parts), strict=True))
             pieces = _pieces(results, regions)
             objects = pieces.objects(self.iou_threshold)
-            wanted = pieces.beyond((own[0] for own in objects), largest)
+            wanted = pieces.beyond((own[0] for own in objects), sizes)
         ran[list(results)] = True
         if not results:
             nothing = replace(sv.Detections.empty(), data={"class_name": np.empty(0, str)})
@@ -73,11 +83,11 @@ class Searcher:
         seen_in = np.zeros((len(objects), len(regions)), bool)
         for row, own in zip(seen_in, objects, strict=True):
             row[pieces.tiles[own]] = True
-        led_to = {tile: list(pieces.beyond(np.flatnonzero(pieces.tiles == tile), largest)) for tile in chosen}
+        led_to = {tile: list(pieces.beyond(np.flatnonzero(pieces.tiles == tile), sizes)) for tile in results}
         return Search(detections, ran, seen_in, led_to)
 
     def _detect(self, images: Iterable[Any]) -> list[Any]:
-        found = []
+        found: list[Any] = []
         for part in chunks(images, self.batch or 1):
             answers = self.detector(part) if self.batch else [self.detector(part[0])]
             if not isinstance(answers, list | tuple) or len(answers) != len(part):
@@ -90,7 +100,7 @@ class Searcher:
         return found
 
     def _in_frame(self, image: Any, results: dict[int, Any], n_tiles: int) -> Any:
-        """supervision's slicer is given the answers again, and so moves masks, keypoints and the rest as it does."""
+        """supervision's slicer gets the answers again, and moves masks, keypoints and the rest."""
         import supervision as sv
 
         assert self.tiling is not None

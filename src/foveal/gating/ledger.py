@@ -7,11 +7,11 @@ import numpy as np
 from foveal.gating.tiles import ENOUGH
 from foveal.numerics.stages import stage
 
-LEAST_CHANCE = 0.04
+LEAST_CHANCE = 0.035
 _STEEPNESS = 1.5  # of the chance, in the scores' log odds
 _FEWEST, _DOUBT = 5, 2
 _PIECES = 0.05, 0.15, 0.3, 0.5  # shares of an object, between which the detector is taken to be alike
-_AIM = 0.75  # of the misses that are allowed: the next objects are often harder than the last
+_AIM = 0.85  # of the misses that are allowed: the next objects are often harder than the last
 _PAYBACK = 0.5  # The share of the objects so far, within these bounds, over which a shortfall is made up.
 _HORIZON = 60, 2000
 
@@ -45,7 +45,7 @@ class Sightings:
     counts: np.ndarray = field(default_factory=lambda: np.tile([[0.0], [2.0]], len(_PIECES) + 1))
 
     def leads(self, shares: np.ndarray, seen_in: np.ndarray, ran: np.ndarray) -> np.ndarray:
-        """`(objects, tiles)`: the chance that running a tile leads to an object. It counts this frame's too."""
+        """`(objects, tiles)`: the chance that running a tile leads to an object. It learns as well."""
         sizes, tried = np.searchsorted(_PIECES, shares), ran & (shares > 0)
         self.counts = self.counts + [
             np.bincount(sizes[own], minlength=len(_PIECES) + 1) for own in (tried & seen_in, tried)
@@ -72,7 +72,7 @@ class Ledger:
     found: int = 0
     missed: float = 0.0
     variance: float = 0.0
-    # Over the regions that might have been skipped: their likely objects, and what one of those would stand for.
+    # Of the regions that might have been skipped: their likely objects, and what those would stand for.
     at_risk: float = 0.0
     at_stake: float = 0.0
     credit: float = 0.0  # misses that may still be afforded
@@ -102,7 +102,10 @@ class Ledger:
         return self.found / (self.found + self.missed) if self.found else None
 
     def interval(self, level: float = 0.9) -> tuple[float, float] | None:
-        """Fay and Feuer's gamma interval for a sum of weighted counts. It allows for one miss more than was seen."""
+        """Fay and Feuer's gamma interval for a sum of weighted counts, which allows for one more miss.
+
+        A cut object had more ways of being seen than are known, so the recall's upper end is set further out.
+        """
         from scipy.special import gammaincinv
 
         if not self.found:
@@ -110,7 +113,7 @@ class Ledger:
         tail, one = (1 - level) / 2, self.at_stake / max(self.at_risk, 1e-300)
         bounds = [
             (self.missed + one, self.variance + one * (one + 1), 1 - tail),
-            (self.missed, self.variance, tail),
+            (self.missed, self.variance, tail / 5),
         ]
         low, high = (
             self.found / (self.found + (gammaincinv(mean**2 / spread, share) * spread / mean if mean else 0))

@@ -1,4 +1,4 @@
-"""Objects that tiles cut: which pieces are one object, and which tiles hold the rest. Boxes are xyxy pixels."""
+"""Objects that tiles cut: which pieces are one, and which tiles hold the rest. Boxes are xyxy pixels."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,6 +9,7 @@ import numpy as np
 from foveal.gating.tiles import ENOUGH
 
 _NEAR_EDGE = 0.015  # of a tile's side. A detector seldom draws a box right up to its picture's edge.
+_MOST = 2 / 3  # of an object is to be seen along each side
 _INSIDE = 0.85
 
 
@@ -36,7 +37,7 @@ class Pieces:
                 joined = members[a] + members[b]
                 for piece in joined:
                     members[piece] = joined
-        areas, cut = _areas(self.boxes), self.cut.any(axis=1)
+        areas, cut = _areas(self.boxes), self.cut.sum(axis=1) > 0
         distinct = {id(own): own for own in members}.values()
         return [sorted(own, key=lambda piece: (cut[piece], -areas[piece])) for own in distinct]
 
@@ -45,10 +46,10 @@ class Pieces:
         own = self.boxes[pieces if self.cut[pieces[0]].any() else pieces[:1]]
         return np.concatenate([own[:, :2].min(axis=0), own[:, 2:].max(axis=0)])
 
-    def beyond(self, pieces: Iterable[int], largest: np.ndarray) -> set[int]:
-        """The tiles across the edges that cut these pieces, where they may hold much more of the object.
+    def beyond(self, pieces: Iterable[int], sizes: np.ndarray) -> set[int]:
+        """The tiles across the edges that cut these pieces, where much of the object may lie beyond.
 
-        `largest` is the width and height that an object may have.
+        `sizes` has the width and height of a usual object, and then of a large one.
         """
         wanted = set()
         for piece in pieces:
@@ -59,7 +60,9 @@ class Pieces:
                 steps = np.where((self.regions[:, across] == own[across]) & (steps > 0), steps, np.inf)
                 span, length = box[along + 2] - box[along], self.regions[0, along + 2]
                 shared = min(length - steps.min(), span)
-                if span <= shared + 1 or span < ENOUGH * min(shared + largest[along] - span, length):
+                usual, large = sizes[:, along]
+                holds_more = span <= shared + 1 or span < ENOUGH * min(shared + large - span, length)
+                if holds_more or span < _MOST * usual:
                     wanted.add(int(steps.argmin()))
         return wanted
 
@@ -79,7 +82,7 @@ class Pieces:
                 shared, sizes = _areas(_common(left, right)), (_areas(left), _areas(right))
                 iou = shared / np.maximum(sizes[0] + sizes[1] - shared, 1e-9)
                 # A box's corner may be empty, and then the piece of the object that a tile sees is smaller.
-                inside = (cut[own].any(axis=1)[:, None] & (shared > _INSIDE * sizes[0])) | (
+                inside = (cut[own].any(axis=1, keepdims=True) & (shared > _INSIDE * sizes[0])) | (
                     cut[others].any(axis=1) & (shared > _INSIDE * sizes[1])
                 )
                 alike = (

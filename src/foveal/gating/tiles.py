@@ -90,6 +90,10 @@ class Tiles(NamedTuple):
         """Whether a detector that runs on the tile sees enough of the box."""
         return self.shares(boxes) >= ENOUGH
 
+    def needed(self, boxes: np.ndarray) -> np.ndarray:
+        """`(tiles,)`: whether each is the best for some box. It leads to any others that the box needs."""
+        return np.bincount(self.shares(boxes).argmax(axis=1), minlength=self.n_tiles) > 0
+
     def best(self, scores: np.ndarray, boxes: np.ndarray) -> np.ndarray:
         """For each box, the top score among the tiles that hold it. `scores` may have a row for each."""
         return np.where(self.holding(boxes), scores, -np.inf).max(axis=1)

@@ -25,7 +25,7 @@ _BATCH = 4  # Whole frames wait in the queue, so batches are small.
 class Origin(NamedTuple):
     """Where a picture came from: a file or a position among the inputs, and in a video, which frame."""
 
-    source: Path | int
+    source: Path | str | int
     frame: int | None = None
     time: float | None = None
 

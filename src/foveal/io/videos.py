@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -27,6 +28,8 @@ Keep = Callable[[Picture], Any]
 
 # No playlists: whatever its name, such a file would make FFmpeg open other files or addresses.
 _DEMUXERS = "mov,matroska,avi,asf,flv,ogg,mxf,mpeg,mpegts,mpegvideo,m4v,h264,hevc,gif"
+_SCHEMES = "rtsp", "rtsps", "http", "https"
+_TIMEOUT = 10  # seconds
 _MUXERS = {".mp4": "mp4", ".mov": "mov", ".mkv": "matroska", ".avi": "avi"}
 _DEFAULT_RATE = 25
 _LONG_VIDEO = 2000  # frames
@@ -58,9 +61,35 @@ class Camera:
         return f"/dev/video{self.index}", "v4l2", {}
 
 
-def read_frames(
-    source: PathLike | Camera, *, at_least: int | None = None, threads: int = 0
-) -> Iterator[Frame]:
+@dataclass(frozen=True, repr=False)
+class Address:
+    """A stream on the network. It shows only its scheme and host, as a password may be anywhere else."""
+
+    url: str
+
+    def __post_init__(self) -> None:
+        if self.url.partition("://")[0] not in _SCHEMES:
+            raise FovealError(f"Cannot read {self}: a stream's address starts with {', '.join(_SCHEMES)}.")
+
+    def __repr__(self) -> str:
+        scheme, _, rest = self.url.partition("://")
+        # An @ after the ? may be inside a password of either kind, so then the host is left out as well.
+        host = "" if "@" in rest.partition("?")[2] else re.split("[/?#]", rest.rpartition("@")[2])[0]
+        return f"{scheme}://{host or '…'}"
+
+
+Source = PathLike | Camera | Address
+
+
+def is_recording(source: Camera | Address) -> bool:
+    """Whether it is a file on a server, which has an end and waits for its reader."""
+    if isinstance(source, Camera) or not source.url.startswith("http"):
+        return False
+    with _open(source, 1) as (container, _):
+        return bool(container.duration)
+
+
+def read_frames(source: Source, *, at_least: int | None = None, threads: int = 0) -> Iterator[Frame]:
     """Every frame, upright. With `at_least`, large frames are reduced to a shorter side of 1 to 2 times that.
 
     `threads` is the number of decoding threads; 0 suits it to the machine.
@@ -105,12 +134,16 @@ def sample_frames(
     return pictures if count == len(is_key) else _read_spread(path, n, count, at_least, threads, keep)[0]
 
 
+def check_video_name(path: PathLike) -> None:
+    if suffix(path) not in _MUXERS:
+        raise FovealError(f"Cannot write {path}: a video's name must end in one of {', '.join(_MUXERS)}.")
+
+
 def write_video(path: PathLike, frames: Iterable[ImageLike], fps: float = _DEFAULT_RATE) -> None:
     """Write RGB or grey frames of one size as H.264, in an .mp4, .mov, .mkv or .avi file."""
     import av
 
-    if suffix(path) not in _MUXERS:
-        raise FovealError(f"Cannot write {path}: a video's name must end in one of {', '.join(_MUXERS)}.")
+    check_video_name(path)
     if not fps > 0:
         raise FovealError(f"Cannot write {path}: fps must be above 0, not {fps}.")
     pictures = (read_image(frame).pixels for frame in frames)
@@ -136,7 +169,7 @@ def write_video(path: PathLike, frames: Iterable[ImageLike], fps: float = _DEFAU
 
 
 @contextmanager
-def _open(source: PathLike | Camera, threads: int) -> Iterator[tuple[InputContainer, VideoStream]]:
+def _open(source: Source, threads: int) -> Iterator[tuple[InputContainer, VideoStream]]:
     """Open the main video stream, and name the source in any error while it is read."""
     import av
 
@@ -149,22 +182,37 @@ def _open(source: PathLike | Camera, threads: int) -> Iterator[tuple[InputContai
             decoder = streams[0].codec_context
             check_pixels((decoder.width, decoder.height))
             # Threads that each take a frame are quickest, but would show a camera's frames late.
-            decoder.thread_type = "SLICE" if isinstance(source, Camera) else "AUTO"
+            decoder.thread_type = "SLICE" if isinstance(source, Camera | Address) else "AUTO"
             decoder.thread_count = threads
             yield container, streams[0]
     except (av.FFmpegError, OSError, ValueError) as error:
         if isinstance(source, Camera):
             cause = getattr(error, "strerror", None) or str(error).rstrip(".")
             raise UnreadableFile(str(source), f"{cause}. Check that it is connected and free.") from error
+        if isinstance(source, Address):  # FFmpeg's error names the whole address, so it is not passed on.
+            cause = (
+                error
+                if isinstance(error, FovealError)
+                else f"{getattr(error, 'strerror', None) or 'no answer'}."
+            )
+            raise UnreadableFile(str(source), f"{cause} Check the address and the password.") from None
         raise unreadable(source, error) from error
 
 
-def _open_container(source: PathLike | Camera) -> InputContainer:
+def _open_container(source: Source) -> InputContainer:
     import av
 
     if isinstance(source, Camera):
         name, device_format, options = source.device()
         return av.open(name, "r", format=device_format, options=options)
+    if isinstance(source, Address):
+        remote = {
+            "protocol_whitelist": "http,https,rtsp,rtp,tcp,tls",
+            "format_whitelist": f"rtsp,mpjpeg,{_DEMUXERS}",
+        }
+        return av.open(
+            source.url, "r", container_options=remote | {"rtsp_transport": "tcp"}, timeout=_TIMEOUT
+        )
     if Path(source).is_file() and is_cut_short(Path(source)):
         raise FovealError("it is damaged or incomplete (shorter than its header says). Replace or remove it.")
     local = {"protocol_whitelist": "file", "format_whitelist": _DEMUXERS}

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageOps
 
 from foveal.errors import FovealError
 from foveal.features import Gist
@@ -59,7 +59,7 @@ def with_boxes(picture: Image.Image, boxes: np.ndarray, size: Any, colour: str =
     marked = picture.copy()
     draw = ImageDraw.Draw(marked)
     for box in boxes * np.tile(np.divide(picture.size, size), 2):
-        draw.rectangle(box.tolist(), outline=colour, width=2)
+        draw.rectangle(np.sort(box.reshape(2, 2), axis=0).ravel().tolist(), outline=colour, width=2)
     return marked
 
 
@@ -94,12 +94,30 @@ def with_names(image: ImageLike, found: Sequence[Found]) -> Image.Image:
     )
     for box, match in found:
         text = "unknown" if match.label is None else f"{str(match.label)[:30]} {match.confidence:.2f}"
-        strip = Image.new("RGB", (picture.width, 20), "black")
-        write(ImageDraw.Draw(strip), (4, 15), text, 14, "white")
-        strip = strip.crop((0, 0, (strip.getbbox() or (0, 0, 0))[2] + 4, 20))
-        left, top = np.multiply(box[:2], picture.width / whole.size[0]).astype(int).tolist()
-        picture.paste(strip, (min(left, picture.width - strip.width), max(top - 20, 0)))
+        _caption(picture, np.multiply(box[:2], picture.width / whole.size[0]), text)
     return picture
+
+
+def annotated(
+    pixels: np.ndarray,
+    captions: Sequence[tuple[Sequence[float], str]],
+    regions: np.ndarray,
+    size: tuple[int, int],
+) -> Image.Image:
+    """A frame with its captioned xyxy boxes and the regions that were searched, fitted into `size`."""
+    picture = Image.fromarray(pixels)
+    picture = with_boxes(picture, regions, picture.size, YELLOW)
+    picture = with_boxes(picture, np.reshape([box for box, _ in captions], (-1, 4)), picture.size)
+    for box, text in captions:
+        _caption(picture, box[:2], text[:40])
+    return ImageOps.pad(picture, size)
+
+
+def _caption(picture: Image.Image, corner: Any, text: str) -> None:
+    strip = Image.new("RGB", (picture.width, 20), "black")
+    write(ImageDraw.Draw(strip), (4, 15), text, 14, "white")
+    strip = strip.crop((0, 0, (strip.getbbox() or (0, 0, 0))[2] + 4, 20))
+    picture.paste(strip, (min(int(corner[0]), picture.width - strip.width), max(int(corner[1]) - 20, 0)))
 
 
 def sheet(panels: Sequence[tuple[str, Image.Image]], columns: int) -> Image.Image:

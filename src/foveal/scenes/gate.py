@@ -1,25 +1,25 @@
 """Deciding which frames and tiles a detector needs to see."""
 
 import logging
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageOps
 
-from foveal.errors import FovealError, OnError
+from foveal.errors import OnError
+from foveal.features import Gist
+from foveal.gating.detecting import Detector
 from foveal.gating.plan import Plan
-from foveal.gating.tiles import Pair, tiles_of, tiling_of
+from foveal.gating.tiles import tiles_of, tiling_of
 from foveal.io.media import Origin
 from foveal.numerics.estimator import require_between, require_count
+from foveal.scenes.describer import Describer
 from foveal.scenes.estimate import Estimates
-from foveal.scenes.labelling import require_detections
+from foveal.scenes.gated import Gated
+from foveal.scenes.watch import Watch
 
 if TYPE_CHECKING:
     from foveal.scenes.prior import ScenePrior
-
-Detector = Callable[[Any], Any]
 
 _log = logging.getLogger("foveal")
 
@@ -126,56 +126,15 @@ class Gate:
             )
 
     def wrap(
-        self, detector: Detector, *, channel_order: str | None = None, iou_threshold: float = 0.5
-    ) -> Detector:
-        """A detector that runs only where needed, and answers in the coordinates of the full image.
-
-        `detector` takes an image and returns `supervision.Detections`. It is given the caller's own array,
-        or slices of it. Where tiles overlap, boxes that overlap by `iou_threshold` are merged.
-        """
-        import supervision as sv
-
-        require_between("iou_threshold", iou_threshold, 0, 1)
-
-        def gated(image: Any) -> Any:
-            regions, n_regions, estimates = self.decide(image, channel_order=channel_order)
-            if not len(regions):
-                return replace(sv.Detections.empty(), data={"class_name": np.empty(0, str)})
-            if n_regions == 1:
-                return detector(image)
-            if isinstance(image, Image.Image):
-                image = ImageOps.exif_transpose(image)  # Regions are in the upright image.
-            found = sv.Detections.merge(
-                [_moved(detector(_crop(image, region)), region[:2], estimates.size) for region in regions]
-            )
-            mergeable = self.tiling and any(self.tiling[1]) and len(found) and found.confidence is not None
-            return (
-                found.with_nms(iou_threshold, class_agnostic=found.class_id is None) if mergeable else found
-            )
-
-        return gated
-
-
-def _crop(image: Any, region: np.ndarray) -> Any:
-    left, top, right, bottom = region.tolist()
-    if isinstance(image, Image.Image):
-        return image.crop((left, top, right, bottom))
-    if not hasattr(image, "shape"):
-        raise FovealError(
-            f"Tiles are cut from an array or a Pillow image, not {type(image).__name__}. Read it first."
-        )
-    return image[top:bottom, left:right]
-
-
-def _moved(detections: Any, corner: np.ndarray, size: Pair) -> Any:
-    import supervision as sv
-
-    require_detections(detections)
-    if not len(detections):
-        return detections
-    data = dict(detections.data)
-    if "xyxyxyxy" in data:  # oriented boxes
-        data["xyxyxyxy"] = data["xyxyxyxy"] + corner
-    mask = None if detections.mask is None else sv.move_masks(np.asarray(detections.mask), corner, size)
-    xyxy = detections.xyxy + np.tile(corner, 2).astype(detections.xyxy.dtype)
-    return replace(detections, xyxy=xyxy, mask=mask, data=data, metadata={})
+        self,
+        detector: Detector,
+        *,
+        channel_order: str | None = None,
+        iou_threshold: float = 0.5,
+        batch: int | None = None,
+    ) -> Gated:
+        """As `foveal.gated`, with this gate's settings and a head start from its prior."""
+        own = self.prior.describer_
+        describer = own if own.cells else Describer(gist := Gist(), gist)
+        watch = Watch(describer, self.prior, self.classes, self.recall, self.tiling, self.max_skip)
+        return Gated(watch, detector, channel_order or self.channel_order, batch, iou_threshold)

@@ -109,7 +109,8 @@ class ScenePrior(BaseEstimator):
             _log.warning(f"A gate will skip no whole frames: {reason}")
         if groups is None and 1 < len(set(trainer.sites)) < 5 and any("site(s)" in one for one in reasons):
             _log.warning(
-                "Each folder or video counts as one site. If yours are not sites, give --groups none, or None for each scene."
+                "Each folder or video counts as one site. If yours are not sites, "
+                "give --groups none, or None for each scene."
             )
         return self
 

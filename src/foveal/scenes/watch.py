@@ -7,10 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from foveal.context.online import OnlineCells, View
-from foveal.gating.detecting import Search, names_of
+from foveal.features import Network
+from foveal.gating.detecting import Search, of_classes
 from foveal.gating.judge import CLUES, Judge
-from foveal.gating.ledger import Ledger, Sightings, chances, chances_of_sight
+from foveal.gating.ledger import LEAST_CHANCE, Ledger, Sightings, chances, chances_of_sight
 from foveal.gating.plan import Plan
+from foveal.gating.rest import Rest
 from foveal.gating.threshold import Threshold
 from foveal.gating.tiles import Pair, Tiles, Tiling, tiles_of
 from foveal.io.images import Picture
@@ -23,6 +25,8 @@ from foveal.scenes.estimate import Estimates
 from foveal.scenes.scale import Scale
 
 _CONFIRMATIONS = 2  # frames after a find on which its region runs, for a tracker to confirm it
+_QUIET = 1.0  # the log of a change, over the median
+_PATIENCE = 3  # frames
 _HABIT = 0.05  # the weight of a frame in where objects usually are
 _HEAD_START = 100  # objects that a prior's own evidence is worth at most
 _FEW, _SIZES = 10, 256  # objects whose sizes are needed, and kept
@@ -57,16 +61,23 @@ class Watch:
     habit: np.ndarray = field(default_factory=lambda: np.zeros(1))  # of each region
     skipped: np.ndarray = field(default_factory=lambda: np.zeros(1, int))  # frames in a row, of each region
     owed: np.ndarray = field(default_factory=lambda: np.zeros(1, int))  # confirmations, of each region
+    rest: Rest = field(default_factory=Rest)
+    named: bool = False  # whether the detector calls the prior's classes by their names
+    seed: int = 0
 
     def look(self, picture: Picture) -> Look:
         tiles = tiles_of(picture.size, self.tiling)
-        levels, margins = self._describe(picture)
+        levels, margins, familiar = self._describe(picture)
         small = np.atleast_3d(resize(picture.pixels, 16, 16)) / 255
         view = self.cells.view(levels, np.array([small.mean(), np.ptp(small, axis=2).mean()]))
         clues = self._clues(view, tiles, margins)
         scores, threshold = self.judge(clues), self.judge.threshold(self.ledger.miss_rate(1 - self.recall))
         run = chances(scores, threshold)
-        if view.cut or (margins is None and self.prior is not None and self.ledger.found < _HEAD_START):
+        if threshold == -np.inf and view.still and self.recall < 1:
+            # With no objects to go by yet, an empty region that does not change is checked ever less.
+            quiet = (tiles.scores(view.change) < _QUIET) & (_per_region(self.habit, len(run)) == 0)
+            run[quiet] = np.clip(_PATIENCE / self.cells.age, 2 * LEAST_CHANCE, 1)
+        if view.cut or (not familiar and self.ledger.found < _HEAD_START):
             run[:] = 1
         if self.max_skip is not None:
             run[
@@ -85,7 +96,7 @@ class Watch:
         self.ledger.enter(seen, sources, 1 - self.recall)
         self.ledger.expose(look.chances, sigmoid(look.scores))
         self.judge.record(look.clues[sources], 1 / seen)
-        held, shape = tiles.holding(boxes).any(axis=0), look.view.logits.shape
+        held, shape = tiles.needed(boxes), look.view.logits.shape
         self.judge.learn(look.clues[ran], held[ran], rng)
         searched = coverage(tiles.regions(size)[ran] / (size * 2), shape) > 0
         self.cells.learn(look.view, coverage(boxes, shape), searched, rng)
@@ -97,26 +108,35 @@ class Watch:
         self.owed = np.where(held, _CONFIRMATIONS, _per_region(self.owed, len(ran)) - 1).clip(0)
         self.sides = np.vstack([self.sides, np.abs(boxes[:, 2:] - boxes[:, :2])])[-_SIZES:]
 
-    def largest(self, size: Pair) -> np.ndarray:
-        """The width and height that few objects exceed, in pixels."""
-        return np.quantile(self.sides, 0.9, axis=0) * size if len(self.sides) >= _FEW else np.array(size)
+    def count(self, search: Search) -> None:
+        """After every frame, also one that ran whole without a look."""
+        n_found = int(self._wanted(search.detections).sum())
+        if self.rest.left:
+            self.ledger.found += n_found
+        self.rest.count(1 - search.ran.mean(), new=n_found > 0 and len(self.judge.counts) < _FEW)
+        self.ledger.frames += 1
+        self.ledger.regions += len(search.ran)
+        self.ledger.calls += int(search.ran.sum())
 
-    def _wanted(self, detections: Any) -> np.ndarray:
-        names = names_of(detections)
-        return (
-            np.ones(len(detections), bool)
-            if names is None or self.classes is None
-            else np.isin(names, self.classes)
+    def sizes(self, size: Pair) -> np.ndarray:
+        """The width and height of a usual object and of a large one, in pixels. At first, the frame's."""
+        return size * (
+            np.quantile(self.sides, (0.5, 0.9), axis=0) if len(self.sides) >= _FEW else np.ones((2, 2))
         )
 
-    def _describe(self, picture: Picture) -> tuple[np.ndarray, np.ndarray | None]:
-        """The frame's map and, if a prior knows such frames, each region's score over the prior's threshold."""
+    def _wanted(self, detections: Any) -> np.ndarray:
+        """Those of `classes`, by name or number. With a prior, all until the detector uses its names."""
+        wanted = of_classes(detections, self.classes or [])
+        self.named |= self.prior is None or bool(wanted.any())
+        return wanted | (self.classes is None or not self.named)
+
+    def _describe(self, picture: Picture) -> tuple[np.ndarray, np.ndarray | None, bool]:
+        """The frame's map, each region's score over the prior's threshold, and whether it is familiar."""
         if self.prior is None:
-            self.describer = replace(
-                self.describer,
-                scale=Scale.following(self.describer.scale, np.sqrt(self.sides.prod(axis=1)), picture.size),
-            )
-            return self.describer(self.describer.scaled(picture)).cells, None
+            if isinstance(self.describer.cells, Network):
+                scale = Scale.following(self.describer.scale, np.sqrt(self.sides.prod(axis=1)), picture.size)
+                self.describer = replace(self.describer, scale=scale)
+            return self.describer(self.describer.scaled(picture)).cells, None, True
         learned, own = self.prior.learned_, self.prior.describer_
         description = own(own.scaled(picture, learned.novelty))
         estimates = Estimates.of(learned, self.prior.classes_, description, picture.size)
@@ -125,10 +145,10 @@ class Watch:
             plan(estimates[name].scores, picture.size, self.tiling) for name, plan in self._plans.items()
         ]
         if not estimates.familiar or any(one.threshold.least == -np.inf for one in verdicts):
-            return levels, None
+            return levels, None, estimates.familiar
         if not len(self.judge.counts):
             self._start_from([one.threshold for one in verdicts])
-        return levels, np.max([one.scores - one.threshold.least for one in verdicts], axis=0)
+        return levels, np.max([one.scores - one.threshold.least for one in verdicts], axis=0), True
 
     def _start_from(self, thresholds: list[Threshold]) -> None:
         """The prior's held-out objects stand in for those that the detector has yet to find."""
@@ -147,7 +167,7 @@ class Watch:
 
         looks = tiles.scores(view.logits - np.median(view.logits) / 2)
         around = maximum_filter(looks.reshape(len(tiles.down), -1), 3).ravel()
-        held = tiles.holding(self.last_boxes).any(axis=0)
+        held = tiles.needed(self.last_boxes)
         touched = tiles.scores(coverage(self.last_boxes, view.logits.shape)) > 0
         clues = {
             "bias": 1,
