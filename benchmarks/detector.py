@@ -60,9 +60,8 @@ def main() -> None:
     print(gated.report())
     print(f"Ungated {seconds[0]:.1f} s, gated {seconds[1]:.1f} s: {seconds[0] / seconds[1]:.2f}×.")
     for least in (0.3, 0.5):
-        print(
-            f"Of {len(overlaps)} detections, {np.mean(np.array(overlaps) >= least):.1%} are kept at an IoU of {least}."
-        )
+        kept = np.mean(np.array(overlaps) >= least)
+        print(f"Of {len(overlaps)} detections, {kept:.1%} are kept at an IoU of {least}.")
 
 
 if __name__ == "__main__":

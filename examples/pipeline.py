@@ -1,6 +1,6 @@
 """Both halves on one video: gate, detector, tracker, and a name for each track.
 
-In the folder that `foveal demo` fills, with `pip install supervision trackers`:
+In the folder that `foveal demo` fills, with `pip install trackers`:
 
     foveal objects train scenes/vehicles -o vehicles.foveal
     python pipeline.py streets.foveal vehicles.foveal scenes/drive.mp4
@@ -40,22 +40,14 @@ def main() -> None:
     parser.add_argument("--class", dest="name", default="car", help="the prior's class to gate on")
     arguments = parser.parse_args()
 
-    n_calls = 0
-
-    def counted(frame: np.ndarray) -> sv.Detections:
-        nonlocal n_calls
-        n_calls += 1
-        return detector(frame)
-
     # supervision reads frames with OpenCV, as BGR. `max_skip` stays below the tracker's patience.
     gate = foveal.load(arguments.prior).gate(arguments.name, recall=0.95, max_skip=10, channel_order="bgr")
-    detect = gate.wrap(counted)
+    detect = gate.wrap(detector)  # With no prior: foveal.gated(detector, max_skip=10, channel_order="bgr")
     tracker = ByteTrackTracker(lost_track_buffer=30)
     tracks = foveal.load(arguments.recognizer).tracks()
 
-    n_frames, votes = 0, defaultdict(Counter)
+    votes = defaultdict(Counter)
     for frame in sv.get_video_frames_generator(arguments.video):
-        n_frames += 1
         detections = tracker.update(detect(frame))  # On skipped frames too, so that tracks move and age.
         for track, match in tracks.update(frame, detections, channel_order="bgr").items():
             votes[track][match.label] += 1
@@ -64,7 +56,7 @@ def main() -> None:
     for track, labels in votes.items():
         label, count = labels.most_common(1)[0]
         print(f"track {track}: {'unknown' if label is None else label} in {count} of {labels.total()} frames")
-    print(f"The detector ran on {n_calls} of {n_frames} frames.")
+    print(detect.report())
 
 
 if __name__ == "__main__":

@@ -22,5 +22,5 @@ def test_the_pipeline_names_the_cars_in_order_with_fewer_detector_calls(tmp_path
     printed = capsys.readouterr().out
     cars = [thing.kind for thing in streets.drive().things][:-1]  # The last only starts to come into view.
     assert re.findall(r"track \d+: (\w+)", printed)[: len(cars)] == cars
-    n_calls, n_frames = map(int, re.search(r"ran on (\d+) of (\d+)", printed).groups())
+    n_frames, n_calls = map(int, re.search(r"(\d+) frames: (\d+) detector calls", printed).groups())
     assert n_calls < 0.85 * n_frames

@@ -30,7 +30,7 @@ def test_it_starts_open_then_skips_and_counts_its_calls(settings):
         lambda tile: calls.append(tile.base is None or tile.base is frame) or carts(tile), **settings
     )
     n_found, n_regions = 0, N_TILES if settings.get("tile", 1) else 1
-    for number, frame in enumerate(frames):  # noqa: B007
+    for number, frame in enumerate(frames):
         n_found += len(detect(frame))
         assert number or len(calls) == n_regions
     report = detect.report()
@@ -133,7 +133,11 @@ def test_a_prior_gives_a_head_start_and_is_saved_with_the_gate(either, unseen, p
     gate = pickle.loads(pickle.dumps(either.gate("car", tile=64, overlap=16)))
     detect, frames = gate.wrap(paint_detector), [scene.image for scene in unseen[:50]]
     found = history(detect, frames[:10])
-    assert detect.report().saved_share > 0.3
+    assert (
+        detect.report().saved_share
+        > 0.5 * np.mean([1 - len(gate.regions(one)) / 9 for one in frames[:10]])
+        > 0
+    )
     detect.save(tmp_path / "m")
     found += (later := history(detect, frames[10:]))
     assert sum(len(boxes) for boxes, _ in found) >= 0.85 * sum("car" in s.labels for s in unseen[:50])

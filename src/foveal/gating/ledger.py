@@ -1,6 +1,7 @@
 """Spot checks: the chance that each region runs, and the recall that they show."""
 
 from dataclasses import dataclass, field
+from math import ceil, floor
 
 import numpy as np
 
@@ -119,4 +120,4 @@ class Ledger:
             self.found / (self.found + (gammaincinv(mean**2 / spread, share) * spread / mean if mean else 0))
             for mean, spread, share in bounds
         )
-        return float(min(low, self.recall or 0)), float(high)
+        return floor(1000 * min(low, self.recall or 0)) / 1000, ceil(1000 * high) / 1000
