@@ -69,7 +69,9 @@ def rich(tile):
 def test_all_that_a_detection_carries_comes_back_as_from_a_slicer(rng, kind):
     image = kind(rng.integers(256, size=(300, 400, 3), dtype=np.uint8))
     found = Searcher(rich, ((100, 100), (0, 0)))(image, SIZE).detections
-    assert found == sv.InferenceSlicer(rich, slice_wh=100, overlap_wh=0)(image) and len(found) == 12
+    assert (
+        found == sv.InferenceSlicer(rich, slice_wh=100, overlap_wh=0)(np.asarray(image)) and len(found) == 12
+    )
     assert found["keypoints_xy"][5, 0].tolist() == [145, 150] and found.metadata == {"camera": "north"}
     one = Searcher(rich, ((100, 100), (0, 0)))(image, SIZE, [6]).detections
     assert one == found[[6]]

@@ -64,7 +64,7 @@ def show_detections(
     """Print a line for each frame, or a row for each detection, as they come."""
     table = Rows({"class": 12, "confidence": 0, "box": 22, **({"track": 16} if namer else {}), "source": 0})
     for origin, picture in frames:
-        found = detect(picture.pixels)
+        found = detect.of_classes(detect(picture.pixels))
         scores = [None] * len(found) if found.confidence is None else found.confidence.tolist()
         objects = [
             {"box": box, "class": name, "confidence": score}

@@ -1,5 +1,6 @@
 """Running a detector on some tiles of a frame, and giving its answers in the frame's own coordinates."""
 
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
@@ -111,7 +112,8 @@ class Searcher:
             overlap_wh=self.tiling[1],
             overlap_filter=sv.OverlapFilter.NONE,
         )
-        return slicer(image if isinstance(image, Image.Image) else np.asarray(image))
+        with warnings.catch_warnings(action="ignore"):  # The user called no slicer.
+            return slicer(np.asarray(image))
 
 
 def _crop(image: Any, region: np.ndarray) -> Any:

@@ -113,6 +113,10 @@ class Gated:
         finally:
             self._seconds += time.perf_counter() - start
 
+    def of_classes(self, detections: Any) -> Any:
+        """Only the detections that the recall is for."""
+        return detections[np.flatnonzero(self._watch.wanted(detections))]
+
     def report(self) -> Report:
         """The calls made and saved, the gate's own time, and the recall with its interval."""
         ledger, before = self._watch.ledger, self._before

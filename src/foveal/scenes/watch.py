@@ -88,7 +88,7 @@ class Watch:
 
     def learn(self, look: Look, size: Pair, search: Search, rng: np.random.Generator) -> None:
         """From the regions that ran, and the objects that they found."""
-        wanted, ran, tiles = self._wanted(search.detections), search.ran, tiles_of(size, self.tiling)
+        wanted, ran, tiles = self.wanted(search.detections), search.ran, tiles_of(size, self.tiling)
         boxes = search.detections.xyxy[wanted] / (size * 2)
         leads = self.sightings.leads(tiles.shares(boxes), search.seen_in[wanted], ran)
         seen = chances_of_sight(leads, look.chances, search.led_to)
@@ -110,7 +110,7 @@ class Watch:
 
     def count(self, search: Search) -> None:
         """After every frame, also one that ran whole without a look."""
-        n_found = int(self._wanted(search.detections).sum())
+        n_found = int(self.wanted(search.detections).sum())
         if self.rest.left:
             self.ledger.found += n_found
         self.rest.count(1 - search.ran.mean(), new=n_found > 0 and len(self.judge.counts) < _FEW)
@@ -124,7 +124,7 @@ class Watch:
             np.quantile(self.sides, (0.5, 0.9), axis=0) if len(self.sides) >= _FEW else np.ones((2, 2))
         )
 
-    def _wanted(self, detections: Any) -> np.ndarray:
+    def wanted(self, detections: Any) -> np.ndarray:
         """Those of `classes`, by name or number. With a prior, all until the detector uses its names."""
         wanted = of_classes(detections, self.classes or [])
         self.named |= self.prior is None or bool(wanted.any())
