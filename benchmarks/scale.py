@@ -8,10 +8,11 @@ import time
 from itertools import cycle, islice
 
 import numpy as np
+import supervision as sv
 from harness import Command
 from sample_files import drain
 
-from foveal import ScenePrior
+from foveal import ScenePrior, gated
 from foveal.demo.landscapes import PLACES, landscape
 from foveal.io.scenes import Scene
 
@@ -42,11 +43,34 @@ def scan(n: int) -> None:
     drain(ScenePrior().fit(scenes).scan(scene.image for scene in islice(cycle(scenes), n)))
 
 
+def gate(n: int) -> None:
+    """A still camera, in which a red square comes and goes. Gabor features keep this to minutes."""
+    ground = np.asarray(landscape(np.random.default_rng(0), [("meadow", 320)]).image)
+
+    def detector(tile: np.ndarray) -> sv.Detections:
+        rows, columns = np.nonzero(tile[..., 1] == 0)
+        boxes = [[columns.min(), rows.min(), columns.max() + 1, rows.max() + 1]] if len(rows) else []
+        return sv.Detections(np.array(boxes, float).reshape(-1, 4))
+
+    detect = gated(detector, tile=(160, 200), features="gabor")
+    for number in range(n):
+        frame, left = ground.copy(), 6 * (number % 50)
+        frame[120:140, left : left + 20 * (left < 130)] = 255, 0, 0
+        detect(frame)
+
+
 if __name__ == "__main__" and len(sys.argv) > 1:
-    {"train": train, "scan": scan}[sys.argv[1]](int(sys.argv[2]))
+    {"train": train, "scan": scan, "gate": gate}[sys.argv[1]](int(sys.argv[2]))
 elif __name__ == "__main__":
     print("| Task | Images | Time | Peak |\n|---|---|---|---|")
-    for task, count in ("train", 10_000), ("train", 100_000), ("scan", 10_000), ("scan", 200_000):
+    for task, count in (
+        ("train", 4000),
+        ("train", 100_000),
+        ("scan", 1000),
+        ("scan", 10_000),
+        ("gate", 5000),
+        ("gate", 100_000),
+    ):
         command, start = Command(__file__, task, count), time.perf_counter()
         command()
         seconds, megabytes = time.perf_counter() - start, command.peak_bytes / 1e6

@@ -145,12 +145,45 @@ def test_a_stream_that_stays_away_ends_the_run(server):
 
 @pytest.mark.parametrize(
     "rest",
-    ["me:se/cr@et@cam:554/a", "cam:554/user=me&password=secret", "cam:554?pwd=se@cret", "me:se?cret@cam:554"],
+    [
+        "me:se/cr@et@cam:554/a",
+        "cam:554/user=me&password=secret",
+        "cam:554?pwd=se@cret",
+        "me:se?cret@cam:554",
+        "cam:554/user=me&password=p@ssw0rd",
+    ],
 )
 def test_an_address_shows_no_password(rest):
     assert str(Address(f"rtsp://{rest}")) in ("rtsp://cam:554", "rtsp://…")
-    with pytest.raises(FovealError, match=r"ftp://(cam:554|…): a stream"):
-        Address(f"ftp://{rest}")
+    for command in (
+        ("run", f"ftp://{rest}"),
+        ("run", f"me:{rest}@cam"),
+        ("label", f"rtsp://{rest}", "-o", "out"),
+    ):
+        result = run(*command, *DETECTOR)
+        assert isinstance(result.exception, FovealError) and "cam" not in result.output + str(
+            result.exception
+        )
+
+
+def test_the_video_and_the_model_outlive_an_error_in_the_detector(video, tmp_path, monkeypatch):
+    answers = iter(range(12))
+    monkeypatch.setattr(yard_module, "carts", lambda image: (carts(image), next(answers, None) + 1)[0])
+    result = run(
+        "run",
+        video,
+        *DETECTOR,
+        "--features",
+        "gabor",
+        "--recall",
+        1,
+        "--video",
+        tmp_path / "out.mp4",
+        "--save",
+        tmp_path / "m",
+    )
+    assert isinstance(result.exception, TypeError) and (tmp_path / "m").exists()
+    assert len(list(read_frames(tmp_path / "out.mp4"))) == 12
 
 
 def test_ctrl_c_ends_a_live_run_in_good_order(server, tmp_path):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from foveal.gating.ledger import Ledger, chances, chances_of_sight, threshold_for
+from foveal.gating.ledger import Ledger, Sightings, chances, chances_of_sight, threshold_for
 
 
 def test_spot_checks_estimate_the_misses_without_bias_and_the_interval_holds(rng):
@@ -44,3 +44,12 @@ def test_an_object_had_the_chance_of_any_tile_that_leads_to_it():
     leads, run = np.array([[1, 0.5, 0], [0, 0, 1]]), np.array([0.5, 0.4, 0.1])
     np.testing.assert_allclose(chances_of_sight(leads, run, {}), [0.6, 0.1])
     np.testing.assert_allclose(chances_of_sight(leads, run, {1: [0, 2]}), [0.6, 1])
+
+
+def test_a_detector_that_misses_makes_a_second_tile_count(rng):
+    sightings, shares = Sightings(), np.ones((4000, 2))
+    seen_in = rng.random(shares.shape) < 0.8
+    sightings.learn(shares[seen_in.any(axis=1)], seen_in[seen_in.any(axis=1)], np.ones(2, bool))
+    assert chances_of_sight(sightings.leads(shares[:1]), np.array([1, 0]), {}) == pytest.approx(
+        0.8 / 0.96, abs=0.02
+    )

@@ -77,17 +77,32 @@ def test_all_that_a_detection_carries_comes_back_as_from_a_slicer(rng, kind):
     assert one == found[[6]]
 
 
-def test_the_masks_of_a_cut_object_are_joined():
+@pytest.mark.parametrize("compact", [False, True])
+def test_the_masks_and_oriented_boxes_of_a_cut_object_are_joined(compact):
     image = np.zeros((64, 160, 3), np.uint8)
     image[20:40, 10:150] = 255
 
     def detector(tile):
         mask = tile[None, ..., 0] > 0
-        return sv.Detections(sv.mask_to_xyxy(mask) + np.array([0, 0, 1, 1]), mask)
+        box = sv.mask_to_xyxy(mask) + np.array([0, 0, 1, 1.0])
+        mask = sv.CompactMask.from_dense(mask, box, mask.shape[1:]) if compact else mask
+        return sv.Detections(box, mask, data={"xyxyxyxy": box[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]})
 
-    np.testing.assert_array_equal(
-        Searcher(detector, ((64, 64), (16, 16)))(image, (160, 64)).detections.mask, [image[..., 0] > 0]
-    )
+    found = Searcher(detector, ((64, 64), (16, 16)))(image, (160, 64)).detections
+    np.testing.assert_array_equal(np.asarray(found.mask), [image[..., 0] > 0])
+    assert isinstance(found.mask, sv.CompactMask) == compact
+    np.testing.assert_allclose(found["xyxyxyxy"], [[[10, 20], [150, 20], [150, 40], [10, 40]]], atol=1e-6)
+
+
+def test_a_detector_may_fill_one_object_again_and_again():
+    result, numbers = sv.Detections(np.zeros((1, 4))), iter(range(10, 22))
+
+    def detector(tile):
+        result.xyxy[:] = 5, 5, 30, next(numbers)
+        return result
+
+    boxes = Searcher(detector, ((100, 100), (0, 0)))(np.zeros((300, 400, 3)), SIZE).detections.xyxy
+    assert (boxes[:, 3] % 100).tolist() == list(range(10, 22))
 
 
 def test_a_batch_gets_lists_of_the_callers_own_slices():

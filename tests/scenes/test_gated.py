@@ -112,6 +112,11 @@ def test_only_the_named_classes_count_and_all_come_back():
         assert detect.report().saved_share > 0.4 and detect.report().found <= 55
 
 
+def test_a_mistyped_class_is_told(caplog):
+    history(gated(classes="Cart"), yard(7))
+    assert caplog.text.count("for 'Cart', but the detector has found only 'cart'") == 1
+
+
 def test_a_turned_pillow_image_has_the_same_coordinates_with_tiles_and_without(tmp_path):
     frame, exif = list(yard(10))[-1], Image.Exif()
     exif[0x0112] = 6

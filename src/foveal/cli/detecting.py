@@ -102,13 +102,13 @@ def run(
                 detect.save(save)
     if as_json:
         print_json({"report": detect.report().summary()})
-    else:
+    elif detect.report().frames:
         print("", *map(plain, str(detect.report()).splitlines()), sep="\n")
     failures.finish()
 
 
 def label(
-    inputs: Annotated[list[Path], typer.Argument(metavar="INPUT...", help="Images, folders and videos.")],
+    inputs: Annotated[list[str], typer.Argument(metavar="INPUT...", help="Images, folders and videos.")],
     detector: DetectorOption,
     output: Annotated[
         Path, typer.Option("--output", "-o", metavar="DIR", help="A new folder for the data set.")
@@ -129,7 +129,10 @@ def label(
     from foveal.io.annotations.writer import DataSetWriter
     from foveal.scenes.detectors import load_detector
 
-    if any(output.resolve().is_relative_to(given.resolve()) for given in inputs):
+    sources = _sources(inputs, None)
+    if not all(isinstance(source, Path) for source in sources):
+        raise FovealError("Only files and folders can be labelled. Record the stream first.")
+    if any(output.resolve().is_relative_to(given.resolve()) for given in sources):
         raise FovealError(
             f"The data set in {output} would be among the inputs. Choose a folder outside them."
         )
@@ -137,9 +140,9 @@ def label(
     searcher = Searcher(load_detector(detector, confidence), tiling_of(tile_size(tile, overlap), overlap))
     with _interruptible() as stop, progress("Labelling") as advance:
         try:
-            for origin, picture in _frames(inputs, stop, 0, failures):
+            for origin, picture in _frames(sources, stop, 0, failures):
                 if (origin.frame or 0) % every == 0:
-                    found = searcher(picture.pixels, picture.size).detections
+                    found = searcher(picture.pixels.copy(), picture.size).detections  # It may draw.
                     found = found[np.flatnonzero(of_classes(found, classes))] if classes else found
                     writer.add(
                         origin,
@@ -159,11 +162,11 @@ def label(
 
 
 def _sources(inputs: list[str], camera: str | None) -> list[Any]:
-    from foveal.io.videos import Address, Camera
+    from foveal.io.videos import Address, Camera, is_address
 
     if not inputs and camera is None:
         raise FovealError("Give images, folders, videos or a stream's address, or else --camera.")
-    named = [Address(given) if "://" in given else Path(given) for given in inputs]
+    named = [Address(given) if is_address(given) else Path(given) for given in inputs]
     return named if camera is None else [*named, Camera(int(camera) if camera.isdecimal() else camera)]
 
 

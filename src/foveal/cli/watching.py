@@ -93,15 +93,28 @@ def _track(one: dict[str, Any]) -> str:
 
 def write_annotated(results: Iterator[Result], path: Path) -> None:
     """At the size of the first frame, and the rate of the first few."""
+    errors: list[Exception] = []
+
+    def until_error() -> Iterator[Result]:
+        try:
+            yield from results
+        except Exception as error:  # Hours of video must outlive it.
+            errors.append(error)
+
+    good = until_error()
+    if head := list(islice(good, 8)):
+        write_video(path, (_drawn(one, head[0].picture.size) for one in chain(head, good)), _rate(head))
+    if errors:
+        raise errors[0]
+
+
+def _rate(head: list[Result]) -> float:
+    times = np.diff([one.origin.time for one in head if one.origin.time is not None])
+    return float(np.clip(1 / times[times > 0].mean(), 0.1, 240)) if (times > 0).any() else _STILLS_A_SECOND
+
+
+def _drawn(result: Result, size: tuple[int, int]) -> Any:
     from foveal.report.overlays import annotated
 
-    if not (head := list(islice(results, 8))):
-        return
-    times = np.diff([one.origin.time for one in head if one.origin.time is not None])
-    rate = 1 / times[times > 0].mean() if (times > 0).any() else _STILLS_A_SECOND
-
-    def drawn(result: Result) -> Any:
-        captions = [(one["box"], _track(one) or one["class"]) for one in result.objects]
-        return annotated(result.picture.pixels, captions, result.regions, head[0].picture.size)
-
-    write_video(path, map(drawn, chain(head, results)), float(np.clip(rate, 0.1, 240)))
+    captions = [(one["box"], _track(one) or one["class"]) for one in result.objects]
+    return annotated(result.picture.pixels, captions, result.regions, size)

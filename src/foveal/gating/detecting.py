@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
@@ -47,6 +48,7 @@ class Search(NamedTuple):
     ran: np.ndarray  # (tiles,)
     seen_in: np.ndarray  # (detections, tiles)
     led_to: dict[int, list[int]]
+    whole: np.ndarray  # (detections,): whether no tile's edge ends the box
 
 
 @dataclass(frozen=True)
@@ -77,15 +79,17 @@ class Searcher:
         ran[list(results)] = True
         if not results:
             nothing = replace(sv.Detections.empty(), data={"class_name": np.empty(0, str)})
-            return Search(nothing, ran, np.zeros((0, len(regions)), bool), {})
+            return Search(nothing, ran, np.zeros((0, len(regions)), bool), {}, np.ones(0, bool))
         if len(regions) == 1:
-            return Search(results[0], ran, np.ones((len(results[0]), 1), bool), {})
+            every = np.ones((len(results[0]), 1), bool)
+            return Search(results[0], ran, every, {}, every[:, 0])
+        objects.sort(key=lambda own: len(own) > 1)
         detections = _joined(self._in_frame(image, results, len(regions)), pieces, objects)
         seen_in = np.zeros((len(objects), len(regions)), bool)
         for row, own in zip(seen_in, objects, strict=True):
             row[pieces.tiles[own]] = True
         led_to = {tile: list(pieces.beyond(np.flatnonzero(pieces.tiles == tile), sizes)) for tile in results}
-        return Search(detections, ran, seen_in, led_to)
+        return Search(detections, ran, seen_in, led_to, np.array(list(map(pieces.whole, objects)), bool))
 
     def _detect(self, images: Iterable[Any]) -> list[Any]:
         found: list[Any] = []
@@ -97,11 +101,19 @@ class Searcher:
                 )
             for answer in answers:
                 require_detections(answer)
-            found += answers
+            # Copied, as a detector may fill the same object again for the next tile.
+            found += (
+                [one[np.arange(len(one))] if len(one) else copy(one) for one in answers]
+                if self.tiling
+                else answers
+            )
         return found
 
     def _in_frame(self, image: Any, results: dict[int, Any], n_tiles: int) -> Any:
-        """supervision's slicer gets the answers again, and moves masks, keypoints and the rest."""
+        """supervision's slicer gets the answers again, and moves masks, keypoints and the rest.
+
+        With one worker, it asks for the tiles in their order.
+        """
         import supervision as sv
 
         assert self.tiling is not None
@@ -136,13 +148,40 @@ def _pieces(results: dict[int, Any], regions: np.ndarray) -> Pieces:
 
 
 def _joined(detections: Any, pieces: Pieces, objects: list[list[int]]) -> Any:
-    """Each object is its best piece, with the box, the mask and the highest confidence of them all."""
+    """Those of one piece come first."""
+    import supervision as sv
+
     if len(objects) == len(detections):
         return detections
-    joined = detections[np.array([own[0] for own in objects])]
-    joined.xyxy = np.array(list(map(pieces.extent, objects))).astype(detections.xyxy.dtype)
-    if detections.confidence is not None:
-        joined.confidence = np.array([detections.confidence[own].max() for own in objects])
-    if detections.mask is not None:
-        joined.mask = np.array([np.asarray(detections.mask[np.array(own)]).any(axis=0) for own in objects])
-    return joined
+    single = detections[np.array([own[0] for own in objects if len(own) == 1], int)]
+    return sv.Detections.merge(
+        [single, *(_one(detections[np.array(own)], pieces.extent(own)) for own in objects if len(own) > 1)]
+    )
+
+
+def _one(parts: Any, box: np.ndarray) -> Any:
+    """The first piece, with the box, the mask and the highest confidence of them all."""
+    import supervision as sv
+
+    one = parts[np.array([0])]
+    one.xyxy = box[None].astype(parts.xyxy.dtype)
+    if parts.confidence is not None:
+        one.confidence = parts.confidence.max(keepdims=True)
+    if parts.mask is not None:
+        one.mask = np.asarray(parts.mask).any(axis=0, keepdims=True)
+        if isinstance(parts.mask, sv.CompactMask):
+            one.mask = sv.CompactMask.from_dense(one.mask, sv.mask_to_xyxy(one.mask), one.mask.shape[1:])
+    if "xyxyxyxy" in parts.data and (one.xyxy != parts.xyxy[0]).any():
+        corners = np.asarray(parts["xyxyxyxy"])
+        one.data["xyxyxyxy"] = _around(corners.reshape(-1, 2), corners[0, 1] - corners[0, 0])[None].astype(
+            corners.dtype
+        )
+    return one
+
+
+def _around(points: np.ndarray, side: np.ndarray) -> np.ndarray:
+    """The corners of the smallest rectangle around the points that has a side in this direction."""
+    angle = np.arctan2(side[1], side[0])
+    axes = np.array([[np.cos(angle), np.sin(angle)], [-np.sin(angle), np.cos(angle)]])
+    (left, top), (right, bottom) = (points @ axes.T).min(axis=0), (points @ axes.T).max(axis=0)
+    return np.array([[left, top], [right, top], [right, bottom], [left, bottom]]) @ axes

@@ -11,7 +11,7 @@ from foveal.numerics.stages import stage
 LEAST_CHANCE = 0.035
 _STEEPNESS = 1.5  # of the chance, in the scores' log odds
 _FEWEST, _DOUBT = 5, 2
-_PIECES = 0.05, 0.15, 0.3, 0.5  # shares of an object, between which the detector is taken to be alike
+_PIECES = 0.05, 0.15, 0.3, 0.5, ENOUGH  # shares of an object that part the sizes of piece
 _AIM = 0.85  # of the misses that are allowed: the next objects are often harder than the last
 _PAYBACK = 0.5  # The share of the objects so far, within these bounds, over which a shortfall is made up.
 _HORIZON = 60, 2000
@@ -43,23 +43,33 @@ def threshold_for(scores: np.ndarray, weights: np.ndarray, miss_rate: float) -> 
 class Sightings:
     """How often the detector reports a piece of an object, by how much of it the tile has."""
 
-    counts: np.ndarray = field(default_factory=lambda: np.tile([[0.0], [2.0]], len(_PIECES) + 1))
+    # For each size of piece: those reported, and those shown. At first only a nearly whole one is trusted.
+    counts: np.ndarray = field(
+        default_factory=lambda: np.array([[0.0] * len(_PIECES) + [2], [2] * (len(_PIECES) + 1)])
+    )
 
-    def leads(self, shares: np.ndarray, seen_in: np.ndarray, ran: np.ndarray) -> np.ndarray:
-        """`(objects, tiles)`: the chance that running a tile leads to an object. It learns as well."""
-        sizes, tried = np.searchsorted(_PIECES, shares), ran & (shares > 0)
+    def learn(self, shares: np.ndarray, seen_in: np.ndarray, ran: np.ndarray) -> None:
+        """A tile is a fair test only where another saw the object too: its own misses would go unnoticed."""
+        sizes = np.searchsorted(_PIECES, shares)
+        tests = ran & (shares > 0) & (seen_in.sum(axis=1, keepdims=True) > seen_in)
         self.counts = self.counts + [
-            np.bincount(sizes[own], minlength=len(_PIECES) + 1) for own in (tried & seen_in, tried)
+            np.bincount(sizes[own], minlength=len(_PIECES) + 1) for own in (tests & seen_in, tests)
         ]
-        return np.where(shares >= ENOUGH, 1, np.divide(*self.counts)[sizes] * (shares > 0))
+
+    def leads(self, shares: np.ndarray) -> np.ndarray:
+        """`(objects, tiles)`: the chance that running a tile leads to an object."""
+        return np.divide(*self.counts)[np.searchsorted(_PIECES, shares)] * (shares > 0)
 
 
 def chances_of_sight(leads: np.ndarray, run_chances: np.ndarray, led_to: dict[int, list[int]]) -> np.ndarray:
-    """The chance that each object had of being seen, given the luck of the tiles that do not touch it."""
+    """Each object's chance of being seen, `1 − Π(1 − lead · run)`, over its chance without a gate.
+
+    A tile was certain to run if another, which does not touch the object, called for it.
+    """
     certain = np.zeros(leads.shape, bool)
     for tile, onward in led_to.items():
         certain[np.ix_(leads[:, tile] == 0, onward)] = True
-    return 1 - (1 - leads * np.where(certain, 1, run_chances)).prod(axis=1)
+    return (1 - (1 - leads * np.where(certain, 1, run_chances)).prod(axis=1)) / (1 - (1 - leads).prod(axis=1))
 
 
 @stage("ledger")
@@ -73,7 +83,7 @@ class Ledger:
     found: int = 0
     missed: float = 0.0
     variance: float = 0.0
-    # Of the regions that might have been skipped: their likely objects, and what those would stand for.
+    # Their ratio is the weight, 1/p − 1, that one more catch by a spot check would probably have.
     at_risk: float = 0.0
     at_stake: float = 0.0
     credit: float = 0.0  # misses that may still be afforded
@@ -105,7 +115,7 @@ class Ledger:
     def interval(self, level: float = 0.9) -> tuple[float, float] | None:
         """Fay and Feuer's gamma interval for a sum of weighted counts, which allows for one more miss.
 
-        A cut object had more ways of being seen than are known, so the recall's upper end is set further out.
+        Misses are overstated where seams cut the objects, so the recall's upper end has a fifth of its tail.
         """
         from scipy.special import gammaincinv
 

@@ -44,6 +44,10 @@ class Report:
         ]
         if self.interval is None:
             lines.append("No object has been found yet, so the recall is not known.")
+        elif self.interval[0] < 0.6 and self.found < 100:
+            lines.append(
+                f"{self.found} object(s) are too few to tell the recall: at least {self.interval[0]:.0%}."
+            )
         else:
             low, high = self.interval
             lines.append(

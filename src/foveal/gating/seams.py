@@ -9,7 +9,7 @@ import numpy as np
 from foveal.gating.tiles import ENOUGH
 
 _NEAR_EDGE = 0.015  # of a tile's side. A detector seldom draws a box right up to its picture's edge.
-_MOST = 2 / 3  # of an object is to be seen along each side
+_MOST = 0.65  # of an object is to be seen along each side
 _INSIDE = 0.85
 
 
@@ -46,6 +46,10 @@ class Pieces:
         own = self.boxes[pieces if self.cut[pieces[0]].any() else pieces[:1]]
         return np.concatenate([own[:, :2].min(axis=0), own[:, 2:].max(axis=0)])
 
+    def whole(self, pieces: list[int]) -> bool:
+        """Whether the object's box ends of itself on every side, and not at a tile's edge."""
+        return bool(((self.boxes[pieces] == self.extent(pieces)) & ~self.cut[pieces]).any(axis=0).all())
+
     def beyond(self, pieces: Iterable[int], sizes: np.ndarray) -> set[int]:
         """The tiles across the edges that cut these pieces, where much of the object may lie beyond.
 
@@ -61,6 +65,7 @@ class Pieces:
                 span, length = box[along + 2] - box[along], self.regions[0, along + 2]
                 shared = min(length - steps.min(), span)
                 usual, large = sizes[:, along]
+                # The next tile has the shared part of this piece, and whatever a large object has left.
                 holds_more = span <= shared + 1 or span < ENOUGH * min(shared + large - span, length)
                 if holds_more or span < _MOST * usual:
                     wanted.add(int(steps.argmin()))

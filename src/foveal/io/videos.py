@@ -68,14 +68,23 @@ class Address:
     url: str
 
     def __post_init__(self) -> None:
-        if self.url.partition("://")[0] not in _SCHEMES:
-            raise FovealError(f"Cannot read {self}: a stream's address starts with {', '.join(_SCHEMES)}.")
+        scheme, _, rest = self.url.partition("://")
+        if scheme.lower() not in _SCHEMES:
+            raise FovealError(
+                f"A stream's address must start with {', '.join(f'{one}://' for one in _SCHEMES)}"
+            )
+        object.__setattr__(self, "url", f"{scheme.lower()}://{rest}")
 
     def __repr__(self) -> str:
         scheme, _, rest = self.url.partition("://")
-        # An @ after the ? may be inside a password of either kind, so then the host is left out as well.
-        host = "" if "@" in rest.partition("?")[2] else re.split("[/?#]", rest.rpartition("@")[2])[0]
-        return f"{scheme}://{host or '…'}"
+        authority, *after = re.split("[/?#]", rest, maxsplit=1)
+        # A later @ is inside a password, and nothing tells whether that lies before the host or after it.
+        return f"{scheme}://{'…' if '@' in ''.join(after) else authority.rpartition('@')[2]}"
+
+
+def is_address(text: str) -> bool:
+    """Also one that lacks its scheme, so that no error repeats its password as a file's name."""
+    return "://" in text or (bool(re.search(":.*@", text)) and not Path(text).exists())
 
 
 Source = PathLike | Camera | Address
@@ -195,7 +204,9 @@ def _open(source: Source, threads: int) -> Iterator[tuple[InputContainer, VideoS
                 if isinstance(error, FovealError)
                 else f"{getattr(error, 'strerror', None) or 'no answer'}."
             )
-            raise UnreadableFile(str(source), f"{cause} Check the address and the password.") from None
+            raise UnreadableFile(
+                str(source), f"{cause} Check the password, and that the address is of a video."
+            ) from None
         raise unreadable(source, error) from error
 
 
@@ -210,9 +221,9 @@ def _open_container(source: Source) -> InputContainer:
             "protocol_whitelist": "http,https,rtsp,rtp,tcp,tls",
             "format_whitelist": f"rtsp,mpjpeg,{_DEMUXERS}",
         }
-        return av.open(
-            source.url, "r", container_options=remote | {"rtsp_transport": "tcp"}, timeout=_TIMEOUT
-        )
+        if source.url.startswith("rtsp"):
+            remote["rtsp_transport"] = "tcp"
+        return av.open(source.url, "r", container_options=remote, timeout=_TIMEOUT)
     if Path(source).is_file() and is_cut_short(Path(source)):
         raise FovealError("it is damaged or incomplete (shorter than its header says). Replace or remove it.")
     local = {"protocol_whitelist": "file", "format_whitelist": _DEMUXERS}

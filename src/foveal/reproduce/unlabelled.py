@@ -32,6 +32,7 @@ class Outcome(NamedTuple):
     found: float
     covered: bool = False  # whether the reported interval held the true recall
     boxes: float = 1.0  # returned, for each object found
+    whole: float = 1.0  # the share of the objects that have a box at an IoU of 0.5
 
 
 def read_footage(folder: Path) -> Footage:
@@ -60,20 +61,23 @@ class Oracle:
 
 
 def run(footage: Footage, tile: int, seed: int = 0, change: str | None = None, **settings: Any) -> Outcome:
-    oracle, n_found, n_boxes = Oracle(), 0, 0
+    oracle, n_found, n_boxes, whole = Oracle(), 0, 0, []
     detect = gated(oracle, tile=tile, overlap=OVERLAP, random_state=seed, **settings)
     for number, (frame, boxes) in enumerate(footage):
         oracle.frame, oracle.boxes = (
             HALFWAY[change](frame) if change and 2 * number >= len(footage) else frame,
             boxes,
         )
-        n_boxes += len(detect(oracle.frame))
+        n_boxes += len(returned := detect(oracle.frame))
+        whole += (sv.box_iou_batch(boxes, returned.xyxy).max(axis=1, initial=0) >= 0.5).tolist()
         tiles, size = _tiles(frame, tile), frame.shape[1::-1]
         ran = (tiles.regions(size)[:, None] == detect.regions).all(axis=2).any(axis=1)
         n_found += int((tiles.holding(boxes / (size * 2)) @ ran).sum())
     report, recall = detect.report(), n_found / sum(len(boxes) for _, boxes in footage)
     low, high = report.interval or (0, 0)
-    return Outcome(report.saved_share, recall, low <= recall <= high, n_boxes / n_found)
+    return Outcome(
+        report.saved_share, recall, low <= recall <= high, n_boxes / n_found, float(np.mean(whole))
+    )
 
 
 def _tiles(frame: np.ndarray, tile: int) -> Tiles:
@@ -125,7 +129,7 @@ def tables(data: Path, draws: int | None = None) -> Iterator[Table]:
     rows = []
     for name in found(data):
         footage, tile = read_footage(data / name), TILES[name]
-        saved, kept, covered, boxes = zip(
+        saved, kept, covered, boxes, whole = zip(
             *thread_map(partial(run, footage, tile), range(DRAWS)[:draws]), strict=True
         )
         others = [
@@ -138,6 +142,7 @@ def tables(data: Path, draws: int | None = None) -> Iterator[Table]:
                 name,
                 spread(saved, scale=100),
                 spread(kept, scale=100),
+                spread(whole, scale=100),
                 f"{sum(covered)} of {len(covered)}",
                 f"{max(boxes):.3f}",
                 *(f"{100 * one.saved:.0f} / {100 * one.found:.1f}" if one else "" for one in others),
@@ -148,6 +153,7 @@ def tables(data: Path, draws: int | None = None) -> Iterator[Table]:
             "Set",
             "Calls saved",
             "Objects found",
+            "At IoU 0.5",
             "Interval held",
             "Boxes an object",
             "Dark halfway",

@@ -34,7 +34,7 @@ def _function(home: str, name: str, least: float) -> Detector:
     sys.path.insert(0, str(Path(home).parent.absolute() if home.endswith(".py") else Path.cwd()))
     try:
         names = runpy.run_path(home) if home.endswith(".py") else vars(import_module(home))
-    except (ImportError, OSError) as error:
+    except (ImportError, OSError, SyntaxError) as error:
         raise FovealError(f"Cannot import the detector from {home}: {error}.") from error
     if not callable(function := names.get(name)):
         raise FovealError(

@@ -1,9 +1,11 @@
 """Any detector behind a gate that learns from it, and measures its own recall."""
 
 import copy
+import logging
 import time
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from PIL import Image, ImageOps
 
 from foveal.errors import FovealError
 from foveal.features import Gist, Network
-from foveal.gating.detecting import Detector, Searcher
+from foveal.gating.detecting import Detector, Searcher, names_of
 from foveal.gating.judge import Judge
 from foveal.gating.ledger import Ledger
 from foveal.gating.report import Report
@@ -19,11 +21,14 @@ from foveal.gating.tiles import tiles_of, tiling_of
 from foveal.io.files import PathLike
 from foveal.io.images import read_image
 from foveal.io.model_file import save_model
+from foveal.io.pixels import plain_array
 from foveal.numerics.estimator import require_between, require_count
 from foveal.numerics.stages import stage
 from foveal.numerics.threads import serial_blas
 from foveal.scenes.describer import Describer
 from foveal.scenes.watch import Watch
+
+_FRAMES_TO_NOTICE = 100
 
 
 def gated(
@@ -82,7 +87,9 @@ class Gated:
         if batch is not None:
             require_count("batch", batch)
         require_between("iou_threshold", iou_threshold, 0, 1)
+        plain_array(np.zeros((1, 1), np.uint8), channel_order)  # Fail before the first frame.
         self.detector, self.channel_order = detector, channel_order
+        self._other_classes: set[str] | None = set()
         self._watch, self._searcher = watch, Searcher(self._timed, watch.tiling, batch, iou_threshold)
         self._seconds = self._detector_seconds = 0.0
         self._before = copy.copy(watch.ledger)
@@ -108,6 +115,7 @@ class Gated:
                 with serial_blas():
                     watch.learn(look, picture.size, search, rng)
             watch.count(search)
+            self._check_classes(search.detections)
             self.regions = tiles.regions(picture.size)[search.ran]
             return search.detections
         finally:
@@ -140,6 +148,25 @@ class Gated:
     def save(self, path: PathLike) -> None:
         """`foveal.load(path).gate().wrap(detector)` goes on from here."""
         save_model(path, LearnedGate(self._watch, self.channel_order), "gate")
+
+    def _check_classes(self, detections: Any) -> None:
+        """A mistyped class would leave a gate that finds nothing to keep."""
+        watch = self._watch
+        if self._other_classes is None or watch.classes is None or watch.named or watch.prior is not None:
+            return
+        self._other_classes |= set(names_of(detections) or ())
+        mistyped = any(
+            get_close_matches(name.lower(), list(map(str.lower, self._other_classes)), 1, 0.8)
+            for name in watch.classes
+        )
+        if self._other_classes and (mistyped or watch.ledger.frames >= _FRAMES_TO_NOTICE):
+            wanted, others = (
+                ", ".join(map(repr, sorted(names)[:20])) for names in (watch.classes, self._other_classes)
+            )
+            logging.getLogger("foveal").warning(
+                f"The gate is for {wanted}, but the detector has found only {others}."
+            )
+            self._other_classes = None
 
     def _timed(self, image: Any) -> Any:
         start = time.perf_counter()

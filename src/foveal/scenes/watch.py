@@ -25,7 +25,7 @@ from foveal.scenes.estimate import Estimates
 from foveal.scenes.scale import Scale
 
 _CONFIRMATIONS = 2  # frames after a find on which its region runs, for a tracker to confirm it
-_QUIET = 1.0  # the log of a change, over the median
+_QUIET = 1.0  # A region is unchanged if no cell moved more than this: the log, over the median cell.
 _PATIENCE = 3  # frames
 _HABIT = 0.05  # the weight of a frame in where objects usually are
 _HEAD_START = 100  # objects that a prior's own evidence is worth at most
@@ -62,7 +62,7 @@ class Watch:
     skipped: np.ndarray = field(default_factory=lambda: np.zeros(1, int))  # frames in a row, of each region
     owed: np.ndarray = field(default_factory=lambda: np.zeros(1, int))  # confirmations, of each region
     rest: Rest = field(default_factory=Rest)
-    named: bool = False  # whether the detector calls the prior's classes by their names
+    named: bool = False  # whether the detector has used a name in `classes`
     seed: int = 0
 
     def look(self, picture: Picture) -> Look:
@@ -90,9 +90,11 @@ class Watch:
         """From the regions that ran, and the objects that they found."""
         wanted, ran, tiles = self.wanted(search.detections), search.ran, tiles_of(size, self.tiling)
         boxes = search.detections.xyxy[wanted] / (size * 2)
-        leads = self.sightings.leads(tiles.shares(boxes), search.seen_in[wanted], ran)
+        shares = tiles.shares(boxes)
+        self.sightings.learn(shares, search.seen_in[wanted], ran)
+        leads = self.sightings.leads(shares)
         seen = chances_of_sight(leads, look.chances, search.led_to)
-        sources = np.where(leads > 0.5, look.scores, -np.inf).argmax(axis=1)
+        sources = np.where(leads >= leads.max(axis=1, keepdims=True) / 2, look.scores, -np.inf).argmax(axis=1)
         self.ledger.enter(seen, sources, 1 - self.recall)
         self.ledger.expose(look.chances, sigmoid(look.scores))
         self.judge.record(look.clues[sources], 1 / seen)
@@ -106,11 +108,14 @@ class Watch:
         # Counted for each region, so that a track in a quiet corner is refreshed too.
         self.skipped = np.where(ran, 0, _per_region(self.skipped, len(ran)) + 1)
         self.owed = np.where(held, _CONFIRMATIONS, _per_region(self.owed, len(ran)) - 1).clip(0)
-        self.sides = np.vstack([self.sides, np.abs(boxes[:, 2:] - boxes[:, :2])])[-_SIZES:]
+        # Cut boxes would make objects seem small, and then more would be cut.
+        whole = boxes[search.whole[wanted]]
+        self.sides = np.vstack([self.sides, np.abs(whole[:, 2:] - whole[:, :2])])[-_SIZES:]
 
     def count(self, search: Search) -> None:
         """After every frame, also one that ran whole without a look."""
         n_found = int(self.wanted(search.detections).sum())
+        self.named |= self.classes is not None and bool(of_classes(search.detections, self.classes).any())
         if self.rest.left:
             self.ledger.found += n_found
         self.rest.count(1 - search.ran.mean(), new=n_found > 0 and len(self.judge.counts) < _FEW)
@@ -126,9 +131,10 @@ class Watch:
 
     def wanted(self, detections: Any) -> np.ndarray:
         """Those of `classes`, by name or number. With a prior, all until the detector uses its names."""
-        wanted = of_classes(detections, self.classes or [])
-        self.named |= self.prior is None or bool(wanted.any())
-        return wanted | (self.classes is None or not self.named)
+        if self.classes is None:
+            return np.ones(len(detections), bool)
+        wanted = of_classes(detections, self.classes)
+        return wanted | (self.prior is not None and not self.named and not wanted.any())
 
     def _describe(self, picture: Picture) -> tuple[np.ndarray, np.ndarray | None, bool]:
         """The frame's map, each region's score over the prior's threshold, and whether it is familiar."""
@@ -153,9 +159,10 @@ class Watch:
     def _start_from(self, thresholds: list[Threshold]) -> None:
         """The prior's held-out objects stand in for those that the detector has yet to find."""
         margins = np.concatenate([one.examples - one.least for one in thresholds])
-        clues = np.zeros((_HEAD_START, len(CLUES)))
-        clues[:, 0], clues[:, -1] = 1, np.quantile(margins, (np.arange(_HEAD_START) + 0.5) / _HEAD_START)
-        self.judge.record(clues, np.ones(_HEAD_START))
+        spread = np.quantile(margins, (np.arange(_HEAD_START) + 0.5) / _HEAD_START)
+        self.judge.record(
+            _table(dict.fromkeys(CLUES, 0) | {"bias": 1, "prior": spread}), np.ones(_HEAD_START)
+        )
 
     @cached_property
     def _plans(self) -> dict[str, Plan]:
@@ -179,7 +186,11 @@ class Watch:
             "habit": np.sqrt(_per_region(self.habit, len(held))) * view.still,
             "prior": 0 if margins is None else margins,
         }
-        return np.column_stack(np.broadcast_arrays(*(clues[name] for name in CLUES))).astype(float)
+        return _table(clues)
+
+
+def _table(clues: dict[str, Any]) -> np.ndarray:
+    return np.column_stack(np.broadcast_arrays(*(clues[name] for name in CLUES))).astype(float)
 
 
 def _per_region(values: np.ndarray, n: int) -> np.ndarray:
