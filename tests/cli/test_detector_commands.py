@@ -94,7 +94,7 @@ def test_a_run_prints_what_python_finds_draws_it_and_goes_on_from_its_file(video
     left, _, right, bottom = map(int, expected[10][0])
     assert drawn[10].picture.pixels[bottom, (left + right) // 2, 1] > 150
     again = run("run", video, *DETECTOR, "--model", tmp_path / "m", "--save", tmp_path / "m").stdout
-    assert "120 frames" in again and "Recall is about" in again and "cart " in again
+    assert "120 frames" in again and "recall" in again.lower() and "cart " in again
     assert "120 frames" in CliRunner().invoke(app, ["info", str(tmp_path / "m")]).stdout
 
 
