@@ -11,6 +11,8 @@ from typer.testing import CliRunner
 
 import foveal
 from foveal.cli import app
+from foveal.features import Gist
+from foveal.scenes import describer
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -45,6 +47,8 @@ def test_the_demo_names_its_clips_and_says_that_they_are_generated(demo):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, demo, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo[0], tmp_path / "demo"))
+    if page.name == "scenes.md":  # It trains a dozen times. The other pages use the network.
+        monkeypatch.setitem(describer._NAMED, None, Gist)
     namespace = {}
     for language, code in examples(page):
         if language == "python":

@@ -14,6 +14,7 @@ from typer.testing import CliRunner
 import foveal
 from foveal import Recognizer, ScenePrior
 from foveal.cli import app
+from foveal.context import JointModel
 from foveal.demo.streets import write_data
 from foveal.io.videos import write_video
 
@@ -83,7 +84,7 @@ def test_scenes_give_the_same_estimates(cluster, tmp_path, monkeypatch):
     scenes = foveal.read_scenes("unseen")
 
     def presences():
-        prior = ScenePrior("car").fit(scenes)
+        prior = ScenePrior("car", model=JointModel(n_steps=50)).fit(scenes)
         return [(origin, found["car"].presence) for origin, found in prior.scan(["unseen", "drive.mp4"])]
 
     with on_workers(cluster[0]):
@@ -92,7 +93,7 @@ def test_scenes_give_the_same_estimates(cluster, tmp_path, monkeypatch):
 
 
 def test_a_file_that_a_worker_cannot_read_is_named(cluster, parts, tmp_path):
-    Recognizer().fit(*foveal.read_objects(parts)).save(tmp_path / "m")
+    Recognizer("gabor").fit(*foveal.read_objects(parts)).save(tmp_path / "m")
     (tmp_path / "bad.jpg").write_bytes(b"junk")
     sets = [tmp_path / "bad.jpg", parts / "mug" / "clip.mp4"]
     result = CliRunner().invoke(
@@ -108,7 +109,7 @@ def test_a_file_that_a_worker_cannot_read_is_named(cluster, parts, tmp_path):
 
 def test_killing_a_worker_loses_and_repeats_nothing(cluster, parts):
     sets, labels = foveal.read_objects(parts)
-    recognizer = Recognizer().fit(sets, labels)
+    recognizer = Recognizer("gabor").fit(sets, labels)
     queries = [sets[i] for i in np.random.default_rng(0).integers(len(sets), size=120)]
     found = []
     with distributed.Client(cluster[0]) as client:

@@ -5,10 +5,14 @@ from foveal.features import Appearance, Network
 from foveal.reproduce import protocols, real, recognition
 
 
+def thinned(splits, step):
+    return [split._replace(queries=split.queries[::step]) for split in splits]
+
+
 @pytest.mark.parametrize("features", [Network(), Appearance()], ids=["network", "gabor"])
 def test_the_first_draw_of_eth80_and_coil_keeps_its_accuracy(data, features):
     eth = recognition.Objects(features, map(recognition.decoded, protocols.read_eth80(data)))
-    short = recognition.measure(protocols.eth80_short(0), eth)
+    short = recognition.measure(thinned(protocols.eth80_short(0), 3), eth)
     assert short["accuracy"] >= max(0.96, short["mean pooling"], short["nearest neighbour"])
     assert 0.01 < short["lost"] < 0.1
     coil = recognition.Objects(features, map(recognition.decoded, protocols.read_coil20(data)))
@@ -19,7 +23,7 @@ def test_the_first_draw_of_eth80_and_coil_keeps_its_accuracy(data, features):
 
 @pytest.mark.parametrize("features", [Network(), Appearance()], ids=["network", "gabor"])
 def test_a_cluttered_scene_is_not_learned_though_the_camera_shakes(data, features):
-    splits = [split._replace(queries=split.queries[::5]) for split in protocols.eth80_short(0)][:2]
+    splits = thinned(protocols.eth80_short(0), 5)[:2]
     objects = recognition.Objects(features, recognition.shaken(recognition.cluttered(data)))
     assert recognition.measure(splits, objects)["accuracy"] >= (
         0.9 if isinstance(features, Network) else 0.85

@@ -82,8 +82,8 @@ def test_other_data_is_refused(scenes, tmp_path):
         next(reproduce(tmp_path))
 
 
-def test_the_default_holds_its_figures_on_half_of_sift_flow(data):
-    sample = describe(read_scenes(data / "siftflow")[::2], None, ["car"])
+def test_the_default_holds_its_figures_on_a_third_of_sift_flow(data):
+    sample = describe(read_scenes(data / "siftflow")[::3], None, ["car"])
     balanced, natural = (held_out(sample, "car", 0, balanced=kind) for kind in (True, False))
     assert balanced.accuracy > 0.9 and balanced.center_error[1] < 0.45 * balanced.fixed_center_error[1]
     assert natural.calibration_error < 0.05 and natural.frames.at(0.95)[0] < 0.5

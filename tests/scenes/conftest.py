@@ -3,6 +3,7 @@ import pytest
 from toy_scenes import toy_scenes
 
 from foveal import ScenePrior
+from foveal.context import JointModel
 
 
 @pytest.fixture(scope="package")
@@ -17,7 +18,7 @@ def unseen():
 
 @pytest.fixture(scope="package")
 def prior(train):
-    return ScenePrior().fit(train)
+    return ScenePrior(model=JointModel(n_steps=400)).fit(train)
 
 
 @pytest.fixture(scope="package")

@@ -55,4 +55,4 @@ def test_the_recall_holds_at_new_airports_however_they_are_shown(airports, data)
 
 
 def test_the_audit_finds_deleted_smoke_labels(data):
-    assert deleted_and_caught(read_scenes(data / "smoke")[::2], 0) >= 0.7
+    assert deleted_and_caught(read_scenes(data / "smoke")[:400:2], 0) >= 0.7

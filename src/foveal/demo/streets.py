@@ -16,7 +16,7 @@ from foveal.scenes.prior import ScenePrior
 
 CLASSES = ("car", "boat")
 
-_N_TRAIN, _N_UNSEEN, _N_VIEWS = 360, 160, 30
+_N_TRAIN, _N_UNSEEN, _N_VIEWS = 200, 160, 30
 _ROUTE = (("town", 480), ("meadow", 520), ("town", 480))
 _SPEED = 8  # pixels a frame
 

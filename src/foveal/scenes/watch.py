@@ -154,11 +154,11 @@ class Watch:
             return levels, None, estimates.familiar
         if not len(self.judge.counts):
             self._start_from([one.threshold for one in verdicts])
-        return levels, np.max([one.scores - one.threshold.least for one in verdicts], axis=0), True
+        return levels, np.max([one.threshold.margins(one.scores) for one in verdicts], axis=0), True
 
     def _start_from(self, thresholds: list[Threshold]) -> None:
         """The prior's held-out objects stand in for those that the detector has yet to find."""
-        margins = np.concatenate([one.examples - one.least for one in thresholds])
+        margins = np.concatenate([one.margins(one.examples) for one in thresholds])
         spread = np.quantile(margins, (np.arange(_HEAD_START) + 0.5) / _HEAD_START)
         self.judge.record(
             _table(dict.fromkeys(CLUES, 0) | {"bias": 1, "prior": spread}), np.ones(_HEAD_START)
