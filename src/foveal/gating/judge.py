@@ -21,7 +21,8 @@ CLUES = {
     "prior": 1.0,
 }
 _START = np.array(list(CLUES.values()))
-_TRUST = 1.0  # in those weights
+# In those weights. A prior has learned from many scenes, which the first few frames must not outweigh.
+_TRUST = np.array([1000.0 if name == "prior" else 1 for name in CLUES])
 _OBJECTS = 600  # that the threshold is set by
 _HALF_LIFE = 60  # frames with objects
 
@@ -61,5 +62,5 @@ class Judge:
         slope = rows.T @ (said - (np.arange(len(rows)) < len(self.holding))) + _TRUST * (
             self.weights - _START
         )
-        step = np.linalg.solve(rows.T * (said * (1 - said)) @ rows + _TRUST * np.eye(len(slope)), slope)
+        step = np.linalg.solve(rows.T * (said * (1 - said)) @ rows + np.diag(_TRUST), slope)
         self.weights = self.weights - step / max(np.abs(step).max() * 2, 1)  # A full step can overshoot.

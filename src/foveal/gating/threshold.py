@@ -9,7 +9,7 @@ from foveal.numerics.conformal import Conformal
 
 _CAUTION = 0.5  # standard errors
 _REACH = 5  # The quantile needs 1 / rate sites. A prediction interval is trusted with a fifth as many.
-_SPREAD = 2  # of log scores
+_SURE = 6  # in log scores
 _NOTHING, _SOMETHING = 0.005, 0.1  # shares skipped
 
 
@@ -21,8 +21,8 @@ class Threshold(NamedTuple):
     examples: np.ndarray = np.zeros(0)  # the scores that it was set by
 
     def margins(self, scores: np.ndarray) -> np.ndarray:
-        """Over the threshold. Flat scores are stretched, or a spot check would be likely almost anywhere."""
-        return (scores - self.least) * max(_SPREAD / (self.examples.std() + 0.01), 1)
+        """Over the threshold, and bounded, so that a prior that is very sure leaves room for other clues."""
+        return np.clip(scores - self.least, -_SURE, _SURE)
 
     @classmethod
     def of(
