@@ -8,12 +8,14 @@ import time
 from base64 import b64encode
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from socketserver import ThreadingTCPServer
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import yard as yard_module
 from PIL import Image
+from rtsp import RtspCamera
 from typer.testing import CliRunner
 from yard import carts, yard
 
@@ -123,6 +125,16 @@ def test_a_stream_is_joined_again_and_its_password_is_never_shown(server, tmp_pa
     assert "hunter2" not in str(found) and b"hunter2" not in (tmp_path / "m").read_bytes()
     refused = run("run", f"http://me:hunter3@{server.host}/live", *GATE)
     assert "401" in refused.stderr and "hunter3" not in refused.output + str(refused.exception)
+
+
+def test_an_rtsp_camera_is_read_and_joined_again(caplog):
+    with ThreadingTCPServer(("127.0.0.1", 0), RtspCamera) as camera:
+        threading.Thread(target=camera.serve_forever, daemon=True).start()
+        host = f"127.0.0.1:{camera.server_address[1]}"
+        *frames, _ = records("run", f"rtsp://me:hunter2@{host}/live", *GATE, "--recall", 1, "--frames", 95)
+        camera.shutdown()
+    assert {frame["source"] for frame in frames} == {f"rtsp://{host}"} and len(frames) == 95
+    assert any(frame["detections"] for frame in frames) and f"Lost rtsp://{host}." in caplog.text
 
 
 def test_a_file_on_a_server_is_read_whole_and_once(server):
