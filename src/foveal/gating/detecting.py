@@ -75,7 +75,7 @@ class Searcher:
             results |= dict(zip(sorted(wanted), self._detect(parts), strict=True))
             pieces = _pieces(results, regions)
             objects = pieces.objects(self.iou_threshold)
-            wanted = pieces.beyond((own[0] for own in objects), sizes)
+            wanted = pieces.beyond(objects, sizes)
         ran[list(results)] = True
         if not results:
             nothing = replace(sv.Detections.empty(), data={"class_name": np.empty(0, str)})
@@ -88,7 +88,9 @@ class Searcher:
         seen_in = np.zeros((len(objects), len(regions)), bool)
         for row, own in zip(seen_in, objects, strict=True):
             row[pieces.tiles[own]] = True
-        led_to = {tile: list(pieces.beyond(np.flatnonzero(pieces.tiles == tile), sizes)) for tile in results}
+        led_to = {
+            tile: list(pieces.beyond(np.argwhere(pieces.tiles == tile).tolist(), sizes)) for tile in results
+        }
         return Search(detections, ran, seen_in, led_to, np.array(list(map(pieces.whole, objects)), bool))
 
     def _detect(self, images: Iterable[Any]) -> list[Any]:

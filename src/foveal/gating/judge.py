@@ -22,7 +22,7 @@ CLUES = {
 }
 _START = np.array(list(CLUES.values()))
 # In those weights. A prior has learned from many scenes, which the first few frames must not outweigh.
-_TRUST = np.array([1000.0 if name == "prior" else 1 for name in CLUES])
+_TRUST = np.array([1000.0 if name == "prior" else 4 for name in CLUES])
 _OBJECTS = 600  # that the threshold is set by
 _HALF_LIFE = 60  # frames with objects
 

@@ -9,7 +9,7 @@ import numpy as np
 from foveal.gating.tiles import ENOUGH
 
 _NEAR_EDGE = 0.015  # of a tile's side. A detector seldom draws a box right up to its picture's edge.
-_MOST = 0.65  # of an object is to be seen along each side
+_MOST = 0.6  # of a usual object's box is to be known
 _INSIDE = 0.85
 
 
@@ -50,26 +50,38 @@ class Pieces:
         """Whether the object's box ends of itself on every side, and not at a tile's edge."""
         return bool(((self.boxes[pieces] == self.extent(pieces)) & ~self.cut[pieces]).any(axis=0).all())
 
-    def beyond(self, pieces: Iterable[int], sizes: np.ndarray) -> set[int]:
-        """The tiles across the edges that cut these pieces, where much of the object may lie beyond.
+    def beyond(self, objects: Iterable[list[int]], sizes: np.ndarray) -> set[int]:
+        """The tiles across the edges that cut these objects, where much of one may lie beyond.
 
         `sizes` has the width and height of a usual object, and then of a large one.
         """
-        wanted = set()
-        for piece in pieces:
-            own, box = self.regions[self.tiles[piece]], self.boxes[piece]
-            for side in np.flatnonzero(self.cut[piece]):
-                along, across = side % 2, 1 - side % 2
-                steps = (self.regions[:, along] - own[along]) * (1 if side > 1 else -1)
-                steps = np.where((self.regions[:, across] == own[across]) & (steps > 0), steps, np.inf)
-                span, length = box[along + 2] - box[along], self.regions[0, along + 2]
-                shared = min(length - steps.min(), span)
-                usual, large = sizes[:, along]
+        wanted, (usual, large) = set(), sizes
+        for pieces in objects:
+            best, box = pieces[0], self.extent(pieces)
+            for side in np.flatnonzero(self.cut[best]):
+                (tile, step), along = self._across(best, side), side % 2
+                span, length = np.ptp(self.boxes[best, along::2]), self.regions[0, along + 2]
+                shared = min(length - step, span)
                 # The next tile has the shared part of this piece, and whatever a large object has left.
-                holds_more = span <= shared + 1 or span < ENOUGH * min(shared + large - span, length)
-                if holds_more or span < _MOST * usual:
-                    wanted.add(int(steps.argmin()))
+                if span <= shared + 1 or span < ENOUGH * min(shared + large[along] - span, length):
+                    wanted.add(tile)
+            # If too little of the box is known, its shortest side is followed, and then it is judged again.
+            ends = [
+                (piece, side)
+                for piece in pieces
+                for side in np.flatnonzero(self.cut[piece] & (self.boxes[piece] == box))
+            ]
+            known = np.minimum((box[2:] - box[:2]) / np.maximum(usual, 1), 1)
+            if ends and known[list({side % 2 for _, side in ends})].prod() < _MOST:
+                wanted.add(self._across(*min(ends, key=lambda end: known[end[1] % 2]))[0])
         return wanted
+
+    def _across(self, piece: int, side: int) -> tuple[int, float]:
+        """The next tile on one side of a piece's own, and how far on it starts."""
+        own, along, across = self.regions[self.tiles[piece]], side % 2, 1 - side % 2
+        steps = (self.regions[:, along] - own[along]) * (1 if side > 1 else -1)
+        steps = np.where((self.regions[:, across] == own[across]) & (steps > 0), steps, np.inf)
+        return int(steps.argmin()), float(steps.min())
 
     def _agreeing(self, iou_threshold: float) -> list[tuple[int, int]]:
         """Pairs of pieces from two tiles, the best matched first."""
