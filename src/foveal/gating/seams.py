@@ -76,7 +76,7 @@ class Pieces:
                 wanted.add(self._across(*min(ends, key=lambda end: known[end[1] % 2]))[0])
         return wanted
 
-    def _across(self, piece: int, side: int) -> tuple[int, float]:
+    def _across(self, piece: int, side: int | np.integer) -> tuple[int, float]:
         """The next tile on one side of a piece's own, and how far on it starts."""
         own, along, across = self.regions[self.tiles[piece]], side % 2, 1 - side % 2
         steps = (self.regions[:, along] - own[along]) * (1 if side > 1 else -1)
