@@ -12,6 +12,7 @@ import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 from safetensors.numpy import load_file
 from sklearn.linear_model import LogisticRegression
+from sklearn.preprocessing import StandardScaler
 
 from foveal.features.download import prepare_hub
 from foveal.numerics.grids import coverage
@@ -82,10 +83,11 @@ class Probe:
         """On every cell with an object, and a tenth of the others. Boxes are in fractions."""
         held = np.concatenate([coverage(own, self.shape).ravel() > 0 for own in boxes])
         kept = held | (np.arange(len(held)) % 10 == 0)
-        self.model = LogisticRegression(max_iter=300).fit(
-            np.concatenate(list(map(self.cells, images)))[kept], held[kept]
-        )
+        cells = np.concatenate(list(map(self.cells, images)))[kept]
+        scaler = StandardScaler().fit(cells)
+        model = LogisticRegression(C=0.01, max_iter=1000).fit(scaler.transform(cells), held[kept])
+        self.weights = (model.coef_[0] / scaler.scale_).astype(np.float32)
         return self
 
     def __call__(self, image: Path | np.ndarray) -> np.ndarray:
-        return (self.cells(image) @ self.model.coef_[0].astype(np.float32)).reshape(self.shape)
+        return (self.cells(image) @ self.weights).reshape(self.shape)
