@@ -11,7 +11,8 @@ from typer.testing import CliRunner
 
 import foveal
 from foveal.cli import app
-from foveal.features import Gist
+from foveal.features import Appearance, Gist
+from foveal.objects import recognizer
 from foveal.scenes import describer
 
 ROOT = Path(__file__).parents[1]
@@ -47,8 +48,9 @@ def test_the_demo_names_its_clips_and_says_that_they_are_generated(demo):
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_examples_run(page, demo, tmp_path, monkeypatch):
     monkeypatch.chdir(shutil.copytree(demo[0], tmp_path / "demo"))
-    if page.name == "scenes.md":  # It trains a dozen times. The other pages use the network.
+    if page.name in ("objects.md", "scenes.md", "gating.md"):  # They train often. The others use the network.
         monkeypatch.setitem(describer._NAMED, None, Gist)
+        monkeypatch.setitem(recognizer._NAMED_FEATURES, None, Appearance)
     namespace = {}
     for language, code in examples(page):
         if language == "python":

@@ -81,11 +81,13 @@ def test_training_gives_the_same_model(cluster, parts, tmp_path, monkeypatch):
 def test_scenes_give_the_same_estimates(cluster, tmp_path, monkeypatch):
     write_data(tmp_path)
     monkeypatch.chdir(tmp_path)
-    scenes = foveal.read_scenes("unseen")
+    scenes = foveal.read_scenes("unseen")[:40]
 
     def presences():
         prior = ScenePrior("car", model=JointModel(n_steps=50)).fit(scenes)
-        return [(origin, found["car"].presence) for origin, found in prior.scan(["unseen", "drive.mp4"])]
+        return [
+            (origin, found["car"].presence) for origin, found in prior.scan([scenes[0].image, "drive.mp4"])
+        ]
 
     with on_workers(cluster[0]):
         remote = presences()

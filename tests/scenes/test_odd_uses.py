@@ -7,6 +7,7 @@ from PIL import Image
 
 import foveal
 from foveal import FovealError, ScenePrior
+from foveal.context import JointModel
 from foveal.demo.streets import write_data
 from foveal.features import Gist, Pixels
 from foveal.io.scenes import Scene
@@ -33,7 +34,7 @@ def test_a_still_cameras_empty_frames_can_be_cross_validated(scenes, rng):
         boxes = [(left, 120, left + 40, 150)] * (number // 20 % 2)
         pixels[120:150, left : left + 40 * len(boxes)] = 220, 30, 30
         frames.append(Scene(pixels, (320, 200), ["car"] * len(boxes), boxes))
-    assert ScenePrior().evaluate(frames)["car"].accuracy > 0.9
+    assert ScenePrior(model=JointModel(n_steps=150)).evaluate(frames)["car"].accuracy > 0.9
 
 
 def test_training_images_in_another_encoding_are_not_new(prior, scenes):
