@@ -85,9 +85,7 @@ def test_scenes_give_the_same_estimates(cluster, tmp_path, monkeypatch):
 
     def presences():
         prior = ScenePrior("car", model=JointModel(n_steps=50)).fit(scenes)
-        return [
-            (origin, found["car"].presence) for origin, found in prior.scan([scenes[0].image, "drive.mp4"])
-        ]
+        return [(origin, found["car"].presence) for origin, found in prior.scan(["unseen", "drive.mp4"])]
 
     with on_workers(cluster[0]):
         remote = presences()
