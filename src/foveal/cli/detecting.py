@@ -199,7 +199,7 @@ def _frames(
     import numpy as np
 
     from foveal.io.files import UnreadableFile
-    from foveal.io.images import read_image
+    from foveal.io.media import read_found
 
     for source in sources:
         n_found = 0
@@ -209,9 +209,7 @@ def _frames(
                     return
                 n_found += 1
                 try:
-                    if isinstance(image, UnreadableFile):
-                        raise image
-                    pixels, size = picture = read_image(image)
+                    pixels, size = picture = read_found(image)
                 except UnreadableFile as error:
                     failures(error)
                     continue

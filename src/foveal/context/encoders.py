@@ -1,5 +1,6 @@
 """What a cell's score is told from: its own looks, its surroundings, its place and the scene's context."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import ClassVar, Self
@@ -18,7 +19,7 @@ _SCENES, _CELLS = 512, 128  # that the whitening is learned from
 
 
 @dataclass(frozen=True)
-class Encoder:
+class Encoder(ABC):
     """Whitens the channels and the context. Called with one scene, it gives a row for each cell."""
 
     mean: np.ndarray  # (channels,)
@@ -52,8 +53,9 @@ class Encoder:
         parts = [*self._looks(cells), self.place_weight * _waves(cells.shape[:2]), context]
         return np.hstack([np.broadcast_to(part, (n_cells, part.shape[-1])) for part in parts])
 
+    @abstractmethod
     def _looks(self, cells: np.ndarray) -> list[np.ndarray]:
-        raise NotImplementedError
+        """What the cells show: each part has a row for each cell, or one for them all."""
 
     def _whiten(self, cells: np.ndarray) -> np.ndarray:
         return (cells.reshape(-1, len(self.mean)).astype(np.float32) - self.mean) @ self.whitening

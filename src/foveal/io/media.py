@@ -50,6 +50,13 @@ def find_images(inputs: Any) -> Iterator[tuple[Origin, Any]]:
                 yield Origin(path), error
 
 
+def read_found(image: Any, channel_order: str = "rgb") -> Picture:
+    """One of the images of `find_images`, or the error that it gave in its place."""
+    if isinstance(image, UnreadableFile):
+        raise image
+    return read_image(image, channel_order=channel_order)
+
+
 def map_images(
     function: Callable[[K, Picture], T],
     images: Iterable[tuple[K, Any]],
@@ -90,9 +97,7 @@ def _run(function: Callable, channel_order: str, batch: Sequence[tuple[Any, Any]
     results, errors = [], []
     for key, image in batch:
         try:
-            if isinstance(image, UnreadableFile):
-                raise image
-            results.append((key, function(key, read_image(image, channel_order=channel_order))))
+            results.append((key, function(key, read_found(image, channel_order))))
         except UnreadableFile as error:
             errors.append(error)
     return results, errors

@@ -12,10 +12,9 @@ from foveal.gating.detecting import Detector
 from foveal.gating.plan import Plan
 from foveal.gating.tiles import tiles_of, tiling_of
 from foveal.io.media import Origin
-from foveal.numerics.estimator import require_between, require_count
 from foveal.scenes.describer import Describer
 from foveal.scenes.estimate import Estimates
-from foveal.scenes.gated import Gated
+from foveal.scenes.gated import Gated, check_settings
 from foveal.scenes.watch import Watch
 
 if TYPE_CHECKING:
@@ -54,9 +53,7 @@ class Gate:
         max_skip: int | None,
         channel_order: str,
     ) -> None:
-        require_between("recall", recall, 0, 1)
-        if max_skip is not None:
-            require_count("max_skip", max_skip, 0)
+        check_settings(recall, max_skip)
         self.prior, self.classes, self.recall = prior, classes, recall
         self.max_skip, self.channel_order = max_skip, channel_order
         self.tiling = tiling_of(tile, overlap)

@@ -60,7 +60,7 @@ def gated(
     require_count("random_state", random_state, 0)
     if not isinstance(features, Network) and features not in ("network", "gabor"):
         raise FovealError(f"features must be 'network' or 'gabor', not {features!r}.")
-    _check(recall, max_skip)
+    check_settings(recall, max_skip)
     tiling = tiling_of(tile, overlap)
     part = (
         Gist()
@@ -205,7 +205,7 @@ class LearnedGate:
                 f"This gate has learned {', '.join(self.classes_) or 'all classes as one'}. Name no others."
             )
         recall, tiling = old.recall if recall is None else recall, tiling_of(tile, overlap) or old.tiling
-        _check(recall, max_skip)
+        check_settings(recall, max_skip)
         watch = replace(
             old, recall=recall, tiling=tiling, max_skip=old.max_skip if max_skip is None else max_skip
         )
@@ -237,7 +237,7 @@ class LearnedGate:
         }
 
 
-def _check(recall: float, max_skip: int | None) -> None:
+def check_settings(recall: float, max_skip: int | None) -> None:
     require_between("recall", recall, 0, 1)
     if max_skip is not None:
         require_count("max_skip", max_skip, 0)

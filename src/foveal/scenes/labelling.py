@@ -9,8 +9,8 @@ import numpy as np
 from foveal.errors import FovealError, OnError, report
 from foveal.gating.detecting import names_of, require_detections
 from foveal.io.files import UnreadableFile
-from foveal.io.images import Packed, Picture, read_image
-from foveal.io.media import find_images
+from foveal.io.images import Packed, Picture
+from foveal.io.media import find_images, read_found
 from foveal.io.scenes import Scene, Scenes
 from foveal.numerics.estimator import require_between, require_count
 from foveal.numerics.resize import resize
@@ -66,9 +66,7 @@ def label_scenes(
         if (origin.frame or 0) % every:
             continue
         try:
-            if isinstance(image, UnreadableFile):
-                raise image
-            picture = read_image(image, channel_order=channel_order)
+            picture = read_found(image, channel_order)
         except UnreadableFile as error:
             report(error, on_error)
             continue
